@@ -1,0 +1,1 @@
+"""Metapatterns: patterns about other patterns, and about whole jobs."""
