@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from beam_patterns.pipelines.command import Command, Option, names, pair
 
 READ_SETTINGS = (
-    Option("--format", "FORMAT", "text, csv, tsv, jsonl, parquet or avro; else by the extension"),
+    Option("--format", "FORMAT", "such as csv, jsonl, parquet or edges; else by the extension"),
     Option("--encoding", "NAME", "the encoding of text, such as cp1252; else UTF-8"),
     Option("--delimiter", "CHAR", "what separates cells; else a comma, tab, semicolon or pipe"),
     Option("--quote", "CHAR", "what surrounds cells, or '' for nothing"),

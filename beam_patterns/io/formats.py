@@ -1,7 +1,9 @@
 """File formats and compressions, and how a file's name tells them."""
 
+import pkgutil
 from enum import StrEnum
 from pathlib import PurePosixPath
+from typing import Any
 
 from beam_patterns.errors import PatternError, unknown_name
 
@@ -15,11 +17,37 @@ class Format(StrEnum):
     JSONL = "jsonl"
     PARQUET = "parquet"
     AVRO = "avro"
+    EDGES = "edges"
 
     @property
     def extension(self) -> str:
         """The usual extension, with its dot."""
         return ".txt" if self is Format.TEXT else f".{self}"
+
+    @property
+    def reader(self) -> Any:
+        """The class that reads it."""
+        return pkgutil.resolve_name(f"{__package__}.readers.{_CLASSES[self][0]}")
+
+    @property
+    def writer(self) -> Any:
+        """The class that writes it."""
+        if self not in WRITTEN:
+            raise PatternError(f"{self} is read but not written; choose from {', '.join(WRITTEN)}")
+        return pkgutil.resolve_name(f"{__package__}.writers.{_CLASSES[self][1]}")
+
+
+# By name, so that a job imports only the parsers and encoders that it uses.
+_CLASSES = {
+    Format.TEXT: ("lines:TextReader", "text:TextWriter"),
+    Format.CSV: ("delimited:DelimitedReader", "delimited:CsvWriter"),
+    Format.TSV: ("delimited:DelimitedReader", "delimited:TsvWriter"),
+    Format.JSONL: ("jsonl:JsonLinesReader", "jsonl:JsonLinesWriter"),
+    Format.PARQUET: ("parquet:ParquetReader", "parquet:ParquetWriter"),
+    Format.AVRO: ("avro:AvroReader", "avro:AvroWriter"),
+    Format.EDGES: ("edges:EdgeListReader", None),
+}
+WRITTEN = [format for format, (_, writer) in _CLASSES.items() if writer]
 
 
 class Compression(StrEnum):
@@ -37,6 +65,7 @@ _FORMATS = {format.value: format for format in Format} | {
     "json": Format.JSONL,
     "ndjson": Format.JSONL,
     "pq": Format.PARQUET,
+    "e": Format.EDGES,
 }
 _COMPRESSIONS = {compression.value: compression for compression in Compression} | {
     "gz": Compression.GZIP,

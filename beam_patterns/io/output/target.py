@@ -1,7 +1,6 @@
 """The arguments that all writing patterns share, checked, and what they mean."""
 
 import dataclasses
-import importlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
@@ -28,15 +27,6 @@ from beam_patterns.io.output.graph import WriteBlocks
 from beam_patterns.io.output.parts import Place, Router, Staging
 from beam_patterns.io.writers.base import Options, Writer
 
-# By name, so that a job imports only the encoders that it uses.
-_WRITERS = {
-    Format.TEXT: ("text", "TextWriter"),
-    Format.CSV: ("delimited", "CsvWriter"),
-    Format.TSV: ("delimited", "TsvWriter"),
-    Format.JSONL: ("jsonl", "JsonLinesWriter"),
-    Format.PARQUET: ("parquet", "ParquetWriter"),
-    Format.AVRO: ("avro", "AvroWriter"),
-}
 _EXTENSIONS = {None: "", Compression.GZIP: ".gz", Compression.BZ2: ".bz2", Compression.ZSTD: ".zst"}
 
 
@@ -62,10 +52,11 @@ class Target:
         implied = Format.PARQUET if self.is_folder else formats.format_by_extension(self.path)
         if not (chosen := format or implied):
             raise PatternError(
-                f"{self.path}: the extension names none of {', '.join(Format)}; "
+                f"{self.path}: the extension names none of {', '.join(formats.WRITTEN)}; "
                 "set format= / --output-format, or end the path with a slash for a folder"
             )
         self._format = formats.format_named(chosen)
+        self._writer: type[Writer] = self._format.writer
         self._overwrite = overwrite
         self._types = declared.types_of(schema, self._format)
         self._options = Options(
@@ -114,10 +105,7 @@ class Target:
             if self.is_folder
             else OneFile(self.path, self._overwrite)
         )
-        module, name = _WRITERS[self._format]
-        writer: Writer = getattr(
-            importlib.import_module(f"beam_patterns.io.writers.{module}"), name
-        )(dataclasses.replace(options, element_type=like.element_type))
+        writer = self._writer(dataclasses.replace(options, element_type=like.element_type))
         claim(like.pipeline, destination)
 
         def typed_route(block: Block) -> Iterable[tuple[Place, Block]]:

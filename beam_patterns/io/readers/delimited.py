@@ -33,7 +33,14 @@ class DelimitedReader(LineReader):
             head = stream.read(HEAD_BYTES)
             if b"\0" in head[:3]:
                 raise self.undecodable(file)
-            return find_layout(head, file.path, self.options)
+            return self.find_layout(head, file.path)
+
+    def find_layout(self, head: bytes, path: str) -> Layout:
+        return find_layout(head, path, self.options)
+
+    def table(self, layout: Layout) -> Rows:
+        """The grammar of the rows."""
+        return Rows(layout)
 
     def surveys_quickly(self, file: File) -> bool:
         return self._header_suffices(self.layout(file))
@@ -42,7 +49,7 @@ class DelimitedReader(LineReader):
         layout = self.layout(split.file)
         if self._header_suffices(layout):
             return Survey({name: {} for name in layout.names}, self.size_in_memory(split))
-        notes = self.take_notes(split, layout.body, partial(self._learn, Rows(layout)))
+        notes = self.take_notes(split, layout.body, partial(self._learn, self.table(layout)))
         forms = {name: dict(self._known(layout, name)) for name in layout.names}
         # A delimiter at the end of every line makes a column with no name and no values.
         fields = {name: f for name, f in forms.items() if f or name not in layout.unnamed}
@@ -59,7 +66,7 @@ class DelimitedReader(LineReader):
     def read(self, split: Split, plan: Plan) -> Iterator[pl.DataFrame | Unread | Reject]:
         layout, path = self.layout(split.file), split.file.path
         aliases = plan.aliases.get(path, {})
-        table = Rows(layout._replace(names=tuple(aliases.get(n, n) for n in layout.names)))
+        table = self.table(layout._replace(names=tuple(aliases.get(n, n) for n in layout.names)))
         notes = plan.notes.get(split)
         if notes and notes.regular:
             yield from self.unread(split.file, notes, plan, partial(_parse, table, plan, path))

@@ -50,12 +50,24 @@ class _Row(NamedTuple):
     stop: int
 
 
+class Top:
+    """The first lines of a file, up to a number of them."""
+
+    def __init__(self, head: bytes, lines: int | None) -> None:
+        self._bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+        text = codecs.getincrementaldecoder("utf-8")().decode(head[self._bom :])
+        self.lines = [line[0] for line in itertools.islice(_LINE.finditer(text), lines)]
+
+    def body_after(self, lines: int, quoting: Quoting | None = None) -> Body:
+        """The rest of the file, below this many lines."""
+        return Body(self._bom + len("".join(self.lines[:lines]).encode()), lines, quoting)
+
+
 def find_layout(head: bytes, path: str, options: Options) -> Layout:
     """The layout of the file that begins with `head`."""
-    bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
-    text = codecs.getincrementaldecoder("utf-8")().decode(head[bom:])
     skip = options.skip_lines or 0
-    lines = [line[0] for line in itertools.islice(_LINE.finditer(text), skip + _SAMPLE_LINES)]
+    top = Top(head, skip + _SAMPLE_LINES)
+    lines = top.lines
 
     candidates = options.delimiter or DELIMITERS
     if lines and (declared := re.fullmatch(r"sep=([ -~\t])[\r\n]+", lines[0])):  # Excel's hint
@@ -68,15 +80,14 @@ def find_layout(head: bytes, path: str, options: Options) -> Layout:
     if not options.header:
         cells, start, stop = rows[0] if rows else ([], len(lines), len(lines))
     header = "".join(lines[start:stop]).rstrip("\r\n")
-    offset = bom + len("".join(lines[:stop]).encode())
-    is_cut_off = stop >= len(lines) and (offset < len(head) or len(head) == HEAD_BYTES)
+    body = top.body_after(stop, Quoting(delimiter, options.quote) if options.quote else None)
+    is_cut_off = stop >= len(lines) and (body.offset < len(head) or len(head) == HEAD_BYTES)
     if is_cut_off:
         raise PatternError(f"{path}: no header ends near the top of the file; {HEADER_HINT}")
     names = tuple(cell or f"column_{place}" for place, cell in enumerate(cells, start=1))
     if header and (fault := _header_fault(rows, names, options)):
         raise PatternError(f"{path}, line {start + 1}: {fault}; {HEADER_HINT}")
     padded = header.count(delimiter + " ") == header.count(delimiter) == len(names) - 1 > 0
-    body = Body(offset, stop, Quoting(delimiter, options.quote) if options.quote else None)
     return Layout(names, frozenset(names) - set(cells), delimiter, header, padded, body)
 
 

@@ -1,6 +1,5 @@
 """From files to blocks, with no runner: the splits, the plan and the reading of each batch."""
 
-import importlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -30,16 +29,6 @@ _FILES_PER_BATCH = 256
 #: Small files are read into one block until it takes about this much memory.
 _BLOCK_BYTES = 8 << 20
 
-# By name, so that a job imports only the parsers that it uses.
-_READERS = {
-    Format.TEXT: ("lines", "TextReader"),
-    Format.CSV: ("delimited", "DelimitedReader"),
-    Format.TSV: ("delimited", "DelimitedReader"),
-    Format.JSONL: ("jsonl", "JsonLinesReader"),
-    Format.PARQUET: ("parquet", "ParquetReader"),
-    Format.AVRO: ("avro", "AvroReader"),
-}
-
 Surveys = Iterable[tuple[Split, Survey]]
 
 
@@ -48,7 +37,7 @@ def reader_for(files: Sequence[File], options: Options) -> Reader:
     first = format_of(files[0].path, options.format)
     for file in files:
         format = format_of(file.path, options.format)
-        if _READERS[format] != _READERS[first]:
+        if format is not first and format.reader is not first.reader:
             raise PatternError(
                 f"{files[0].path} is {first} but {file.path} is {format}; "
                 f"choose one format with a glob such as *{first.extension}"
@@ -57,8 +46,7 @@ def reader_for(files: Sequence[File], options: Options) -> Reader:
             raise PatternError(
                 f"{file.path}: {format} is compressed inside; unpack this file first"
             )
-    module, name = _READERS[first]
-    reader: Reader = getattr(importlib.import_module(f"{__package__}.{module}"), name)(options)
+    reader: Reader = first.reader(options)
     return reader
 
 

@@ -203,6 +203,11 @@ def choose(
     return best
 
 
+def are_integers(forms: Iterable[Form]) -> bool:
+    """Whether all values are plain integers, with none missing."""
+    return all(_INT in (form.spellings or ()) for form in forms)
+
+
 def _allowed(forms: Iterable[Form]) -> list[Spelling]:
     each = [form.spellings for form in forms if form.spellings is not None]
     return [s for s in each[0] if all(s in others for others in each)] if each else []
