@@ -23,7 +23,9 @@ class _Sighting(NamedTuple):
 
 
 def audit_fields(blocks: Blocks, names: Sequence[str]) -> None:
-    """Fail the job if there are records and none has one of these fields."""
+    """Fail the job if there are records and none has one of these fields; a stream has no end."""
+    if not (names and blocks.is_bounded):
+        return
     sightings = blocks | "Look for fields" >> beam.FlatMap(_look, names)
     if not blocks.windowing.is_default():
         sightings |= "Unwindow" >> beam.WindowInto(GlobalWindows())

@@ -17,7 +17,15 @@ import numpy.typing as npt
 import polars as pl
 
 from beam_patterns._core import records as rec
-from beam_patterns._core.values import column_of, frame_of, frame_size, nulls, stack
+from beam_patterns._core.values import (
+    column_of,
+    fits_arrow,
+    frame_of,
+    frame_size,
+    nulls,
+    objects,
+    stack,
+)
 from beam_patterns.errors import PatternError, unknown_name
 
 Rows = npt.NDArray[np.integer[Any]] | pl.Series | slice
@@ -84,6 +92,10 @@ class Block(abc.ABC):
 
     def dicts(self) -> Sequence[Mapping[str, Any]]:
         return [rec.fields_of(record) for record in self.records()]
+
+    def as_column(self) -> pl.Series:
+        """The records as one column: structs if they are columns that Arrow can hold."""
+        return objects(self.records())
 
     @property
     def nbytes(self) -> int:
@@ -176,6 +188,10 @@ class Columns(Block):
     def records(self) -> list[Any]:
         build = self.record_type
         return self.dicts() if build is None else [build(**fields) for fields in self.dicts()]
+
+    def as_column(self) -> pl.Series:
+        in_arrow = self.is_table() and fits_arrow(self.schema().values())
+        return self.frame().to_struct() if in_arrow else super().as_column()
 
     def schema(self) -> Mapping[str, pl.DataType]:
         return self._frame.schema

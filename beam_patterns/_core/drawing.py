@@ -35,7 +35,7 @@ class DrawAtRandom(beam.PTransform[Blocks, Blocks]):
     def expand(self, blocks: Blocks) -> Blocks:
         seed = self._seed
         if seed is None:
-            return blocks | "Draw" >> MapBlocks(_draw_afresh)
+            return blocks | "Draw" >> MapBlocks(draw_afresh)
         number = ExchangeByKey(
             Key([Note(_CONTENT)], [_CONTENT]),
             lambda run: draw_from_content(run, seed),
@@ -45,7 +45,7 @@ class DrawAtRandom(beam.PTransform[Blocks, Blocks]):
         return blocks | "Hash" >> MapBlocks(note_content) | "Number duplicates" >> number
 
 
-def _draw_afresh(block: Block) -> Block:
+def draw_afresh(block: Block) -> Block:
     draws = np.random.default_rng().integers(2**64, size=len(block), dtype=np.uint64)
     return block.noting(pl.Series(DRAW, draws))
 

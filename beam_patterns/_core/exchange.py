@@ -1,36 +1,23 @@
 """The one shuffle: partition blocks into buckets, group by bucket, reduce a bucket at a time."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
-import polars as pl
-from apache_beam.metrics.metric import Metrics
 from apache_beam.pvalue import AsSingleton
 
-from beam_patterns._core import wire
 from beam_patterns._core.batching import Batch, Combiner
 from beam_patterns._core.block import Block
-from beam_patterns._core.dofn import StatelessDoFn
-from beam_patterns._core.hashing import hash_keys
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
+from beam_patterns._core.parcels import Lane, Receive, Reducer, Send
 from beam_patterns._core.partitioner import HashPartitioner, Partitioner
 from beam_patterns._core.pattern import Blocks, Sides, flattened
 from beam_patterns._core.spill import Run
 from beam_patterns._core.survey import Surveys, TakeSurvey
-from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
 
-Reducer = Callable[..., Iterable[Block]]
-"""Takes a `Run` for each input, then the side inputs. A run is one block, or none, unless its
-bucket could not be divided to fit in memory, as when one key fills it."""
-
-BUCKET_RECORDS = Metrics.distribution(TaskCounters.__name__, "BUCKET_RECORDS")
 UNBOUNDED_BUCKETS = 32
-_MAX_PARTS = 64
-_INDIVISIBLE_SHARE = 0.9
 
 
 class Exchange(beam.PTransform[Sides, Blocks]):
@@ -52,10 +39,10 @@ class Exchange(beam.PTransform[Sides, Blocks]):
 
     def expand(self, sides: Sides) -> Blocks:
         parcels = [
-            blocks | f"Partition {side}" >> beam.ParDo(_Partition(side), self._partitioner)
+            blocks | f"Partition {side}" >> beam.ParDo(Send(side), self._partitioner)
             for side, blocks in enumerate(sides)
         ]
-        reducer = _Reduce(self._reduce, len(sides), Limits.of(sides[0].pipeline).memory)
+        reducer = Receive(self._reduce, len(sides), Limits.of(sides[0].pipeline).memory)
         reduce = beam.ParDo(reducer, self._partitioner, *self._arguments).with_output_types(Block)
         return flattened(parcels) | beam.GroupByKey() | "Reduce" >> reduce
 
@@ -81,21 +68,71 @@ class ExchangeByKey(beam.PTransform[Blocks, Blocks]):
         size: int | None = None,
     ) -> None:
         super().__init__()
-        self._key = key
-        self._reduce = reduce
-        self._combine = combine
+        self.key = key
+        self.reduce = reduce
+        self.combine = combine
         self._buckets = buckets
         self._size = size
 
     def expand(self, blocks: Blocks) -> Blocks:
-        sides = (blocks | Batch(self._combine),)
+        sides = (blocks | Batch(self.combine),)
+        partitioner = hash_partitioner(sides, [self.key], self.known_buckets(blocks), None)
+        return sides | Exchange(partitioner, self.reduce)
+
+    def known_buckets(self, blocks: Blocks) -> int | None:
+        """The number of buckets, unless it takes a survey."""
         size = self._size
-        if self._combine and size:
+        if self.combine and size:
             # An input's size says little about what is left of it after a combiner. For a modest
             # one, this guess gives buckets that fit in memory even if nothing combines.
             size = size // 8 if size <= 16 * Limits.of(blocks.pipeline).memory else None
-        partitioner = hash_partitioner(sides, [self._key], self._buckets, size)
-        return sides | Exchange(partitioner, self._reduce)
+        return bucket_count((blocks,), self._buckets, size)
+
+
+class ExchangeTogether(beam.PTransform[Any, Any]):
+    """Several exchanges in one `GroupByKey`, from a dict of their inputs to one of their results.
+
+    Each keeps its own key, buckets and reducer, so it behaves as it does alone.
+    """
+
+    def __init__(self, exchanges: Mapping[str, ExchangeByKey]) -> None:
+        super().__init__()
+        self._exchanges = exchanges
+
+    def expand(self, inputs: Any) -> Any:
+        exchanges = self._exchanges
+        lanes = {name: Lane(number, len(exchanges)) for number, name in enumerate(exchanges)}
+        batched = {
+            name: inputs[name] | f"Batch {name}" >> Batch(exchange.combine)
+            for name, exchange in exchanges.items()
+        }
+        parcels = [
+            batched[name] | f"Partition {name}" >> beam.ParDo(Send(0, lanes[name]), partitioner)
+            for name, partitioner in self._partitioners(batched).items()
+        ]
+        buckets = flattened(parcels) | beam.GroupByKey()
+        memory, results = Limits.of(buckets.pipeline).memory, {}
+        for name, exchange in exchanges.items():
+            # Dividing a bucket needs only the key. A side input here would make runners store
+            # every lane's buckets for each reducer.
+            receive = Receive(exchange.reduce, 1, memory, lanes[name])
+            reduce = beam.ParDo(receive, HashPartitioner([exchange.key], 1))
+            results[name] = buckets | f"Reduce {name}" >> reduce.with_output_types(Block)
+        return results
+
+    def _partitioners(self, batched: Mapping[str, Blocks]) -> dict[str, Partitioner | AsSingleton]:
+        keys = {name: exchange.key for name, exchange in self._exchanges.items()}
+        counts = {name: self._exchanges[name].known_buckets(batched[name]) for name in keys}
+        chosen: dict[str, Partitioner | AsSingleton]
+        chosen = {name: HashPartitioner([keys[name]], n) for name, n in counts.items() if n}
+        if unsized := [name for name in keys if name not in chosen]:
+            sides = tuple(batched[name] for name in unsized)
+            surveys = sides | TakeSurvey(*(keys[name] for name in unsized))
+            limits = Limits.of(surveys.pipeline)
+            for side, name in enumerate(unsized):
+                size = beam.Map(_sized, [keys[name]], [side], limits)
+                chosen[name] = per_window(surveys | f"Count buckets {name}" >> size)
+        return chosen
 
 
 def bucket_count(sides: Sides, buckets: int | None, size: int | None) -> int | None:
@@ -119,14 +156,14 @@ def hash_partitioner(
     """A partitioner with the given buckets, or else with enough for the known or surveyed size."""
     if count := bucket_count(sides, buckets, size):
         return HashPartitioner(keys, count)
-    limits = Limits.of(sides[0].pipeline)
-
-    def sized(measured: Surveys) -> Partitioner:
-        return HashPartitioner(keys, limits.buckets_for(sum(each.size for each in measured)))
-
     if surveys is None:
         surveys = sides | TakeSurvey(*keys)
-    return per_window(surveys | "Count buckets" >> beam.Map(sized))
+    size_up = beam.Map(_sized, keys, range(len(sides)), Limits.of(sides[0].pipeline))
+    return per_window(surveys | "Count buckets" >> size_up)
+
+
+def _sized(surveys: Any, keys: Any, sides: Any, limits: Any) -> Partitioner:
+    return HashPartitioner(keys, limits.buckets_for(sum(surveys[side].size for side in sides)))
 
 
 def merging(combine: Combiner) -> Callable[[Run], list[Block]]:
@@ -144,81 +181,3 @@ def merging(combine: Combiner) -> Callable[[Run], list[Block]]:
 def per_window(values: beam.PCollection[Any]) -> AsSingleton:
     """A side input of the one value of each window, which is None where the input was empty."""
     return AsSingleton(values, default_value=None)
-
-
-def _hash_fingerprint() -> list[int]:
-    texts = ["", "key", "a key too long to be stored inline" * 9]
-    probes = pl.DataFrame({"text": texts, "number": [1.0, 0.5, None], "whole": [-1, 0, 2**40]})
-    probes = probes.with_columns(binary=pl.col("text").cast(pl.Binary))
-    return list(hash_keys(probes).tolist())
-
-
-class _Partition(StatelessDoFn):
-    def __init__(self, side: int) -> None:
-        self._side = side
-        self._driver = pl.__version__, _hash_fingerprint()
-
-    def setup(self) -> None:
-        version, fingerprint = self._driver
-        if _hash_fingerprint() != fingerprint:
-            raise PatternError(
-                f"this worker (Polars {pl.__version__}) would put keys in other buckets than the "
-                f"driver does; install polars=={version} and the driver's version of "
-                "beam-patterns on every worker"
-            )
-
-    def process(self, block: Block, partitioner: Partitioner) -> Iterator[tuple[int, bytes]]:
-        for bucket, piece in partitioner.route(self._side, block.load()):
-            parcel = wire.dumps((self._side, piece))
-            TaskCounters.RECORDS_SHUFFLED.inc(len(piece))
-            TaskCounters.SHUFFLE_BYTES.inc(len(parcel))
-            yield bucket, parcel
-
-
-class _Reduce(StatelessDoFn):
-    def __init__(self, reduce: Reducer, sides: int, memory: int) -> None:
-        self._reduce = reduce
-        self._sides = sides
-        self._memory = memory
-
-    def process(
-        self, bucket: tuple[int, Iterable[bytes]], partitioner: Partitioner, *side_inputs: Any
-    ) -> Iterator[Block]:
-        runs = self._new_runs(hold=self._memory)
-        # Some runners can give a key's values only once.
-        for parcel in bucket[1]:
-            side, piece = wire.loads(parcel)
-            runs[side].append(piece)
-        BUCKET_RECORDS.update(sum(run.rows for run in runs))
-        for part in self._divided(runs, partitioner, math.inf):
-            yield from self._reduce(*part, *side_inputs)
-
-    def _new_runs(self, hold: int) -> list[Run]:
-        return [Run(hold // self._sides, self._memory // self._sides) for _ in range(self._sides)]
-
-    def _divided(
-        self, runs: list[Run], partitioner: Partitioner, parent_size: float
-    ) -> Iterator[list[Run]]:
-        """The bucket in parts that fit in memory, as far as its keys allow."""
-        size = sum(run.size for run in runs)
-        overflow = max(run.size for run in runs) * self._sides / self._memory
-        if overflow <= 1 or size > _INDIVISIBLE_SHARE * parent_size:
-            yield runs
-            _close(runs)
-            return
-        finer = partitioner.refine(runs, min(max(8, math.ceil(2 * overflow)), _MAX_PARTS))
-        parts: dict[int, list[Run]] = {}
-        for side, run in enumerate(runs):
-            for block in run:
-                for number, piece in finer.route(side, block):
-                    if number not in parts:
-                        parts[number] = self._new_runs(hold=0)
-                    parts[number][side].append(piece)
-        _close(runs)
-        for number in sorted(parts):
-            yield from self._divided(parts.pop(number), finer, size)
-
-
-def _close(runs: Iterable[Run]) -> None:
-    for run in runs:
-        run.close()

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from beam_patterns._core.block import take
+from beam_patterns._core.block import Block, Columns, take
 from beam_patterns._core.equality import comparable
+from beam_patterns._core.key import Key
 from beam_patterns._core.values import column_of, nulls
 
 ROW = "row"
@@ -67,6 +68,11 @@ def fold_groups(keys: pl.DataFrame, folds: Sequence[Fold]) -> tuple[pl.DataFrame
         for at, fold in enumerate(folds)
     ]
     return distinct, folded
+
+
+def distinct_keys(key: Key, block: Block) -> Block:
+    """A record of the key's fields for each different key."""
+    return Columns(fold_groups(key.columns(block), [])[0])
 
 
 def _in_python(fold: PythonFold, rows: pl.Series) -> pl.Series:

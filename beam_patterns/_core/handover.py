@@ -17,6 +17,7 @@ from apache_beam.utils.windowed_value import HomogeneousWindowedBatch, WindowedV
 from beam_patterns._core import packing
 from beam_patterns._core.audit import audit_fields
 from beam_patterns._core.block import TIMESTAMP, Block, Objects, require_fields
+from beam_patterns._core.calling import small_parts
 from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Blocks, Records
@@ -25,8 +26,6 @@ from beam_patterns._core.selectors import Selector, fields_read
 from beam_patterns._core.windows import is_global
 from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
-
-_RECORDS_BUILT_AT_ONCE = 8192
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +45,16 @@ class Known:
         declared = declared_fields(records.element_type)
         return getattr(records, "beam_patterns_known", None) or Known(None, declared)
 
+    def checks_for(self, reads: Iterable[Selector]) -> tuple[list[str], list[str]]:
+        """Refuse fields known to be absent. Gives those to require of each block, and to audit."""
+        names = fields_read(reads)
+        if self.fields is not None:
+            require_fields(names, self.fields)
+        unchecked = [name for name in names if name not in (self.fields or ())]
+        # Even where all blocks have the same fields, what is nested in those may differ.
+        required = [name for name in unchecked if self.columnar and "." not in name]
+        return required, [name for name in unchecked if name not in required]
+
 
 class Pack(beam.PTransform[Records, Blocks]):
     """Records to blocks.
@@ -57,23 +66,17 @@ class Pack(beam.PTransform[Records, Blocks]):
 
     def __init__(self, reads: Iterable[Selector] = (), *, timestamps: bool = False) -> None:
         super().__init__()
-        self._names = fields_read(reads)
+        self._reads = list(reads)
         self._timestamps = timestamps
 
     def expand(self, records: Records) -> Blocks:
         packer = packing.PackTimed if self._timestamps else packing.PackUntimed
         if not is_global(records):
             packer = packing.PackWindowed
-        known = Known.of(records)
-        if known.fields is not None:
-            require_fields(self._names, known.fields)
-        unchecked = [name for name in self._names if name not in (known.fields or ())]
-        # Even where all blocks have the same fields, what is nested in those may differ.
-        required = [name for name in unchecked if known.columnar and "." not in name]
+        required, audited = Known.of(records).checks_for(self._reads)
         collect = packer(Limits.of(records.pipeline).block, required)
         blocks: Blocks = records | "Collect" >> beam.ParDo(collect).with_output_types(Block)
-        if records.is_bounded and (audited := [n for n in unchecked if n not in required]):
-            audit_fields(blocks, audited)
+        audit_fields(blocks, audited)
         return blocks
 
 
@@ -99,7 +102,7 @@ class Unpack(beam.PTransform[Blocks, Records]):
         self._known = known or (Known() if like is None else Known.of(like))
         if known is None:
             self._known = dataclasses.replace(self._known, measured=False)
-        self._output_type = output_type
+        self.output_type = output_type
         self._element_type = element_type if like is None else like.element_type or Any
         if output_type is not None:
             fields = declared_fields(output_type)
@@ -111,9 +114,15 @@ class Unpack(beam.PTransform[Blocks, Records]):
             self._known = dataclasses.replace(self._known, fields=fields)
 
     def expand(self, blocks: Blocks) -> Records:
-        hand_over = beam.ParDo(_HandOver(self._output_type)).with_output_types(self._element_type)
+        hand_over = beam.ParDo(_HandOver(self.output_type)).with_output_types(self._element_type)
         records: Records = blocks | "Hand over" >> hand_over
         records.beam_patterns_known = self._known
+        return records
+
+    def preview(self, blocks: Blocks) -> Records:
+        """A stand-in for the result, outside the graph, for a step that takes blocks."""
+        records: Records = beam.PCollection.from_(blocks)
+        records.element_type, records.beam_patterns_known = self._element_type, self._known
         return records
 
 
@@ -151,9 +160,7 @@ class _BlockConverter(BatchConverter[Block, Any]):
         return Objects(list(elements))
 
     def explode_batch(self, batch: Block) -> Iterator[Any]:
-        starts = range(0, len(batch.load()), _RECORDS_BUILT_AT_ONCE)
-        parts = (batch.take(slice(start, start + _RECORDS_BUILT_AT_ONCE)) for start in starts)
-        return itertools.chain.from_iterable(part.records() for part in parts)
+        return itertools.chain.from_iterable(part.records() for part in small_parts(batch))
 
     def combine_batches(self, batches: Sequence[Block]) -> Block:
         return Block.concat(batches)

@@ -8,7 +8,7 @@ import datetime
 import decimal
 import enum
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,11 @@ def objects(values: Sequence[Any], name: str = "") -> pl.Series:
 
 def nulls(length: int, name: str = "") -> pl.Series:
     return pl.repeat(None, length, eager=True).alias(name)
+
+
+def fits_arrow(types: Iterable[pl.DataType]) -> bool:
+    """Whether Arrow has all these types, and all that are nested in them."""
+    return not any(dtype == pl.Object or "Int128" in str(dtype) for dtype in types)
 
 
 def frame_of(columns: Sequence[pl.Series], height: int) -> pl.DataFrame:

@@ -10,20 +10,20 @@ from beam_patterns._core.block import Block
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.fingerprint import fingerprints
 from beam_patterns._core.grouping import NativeFold, fold_groups
-from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.hashing import hash_dicts, hash_keys
 from beam_patterns._core.key import Key
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.pattern import Blocks, MapBlocks, Records
+from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choices, Selector
 from beam_patterns._core.values import column_of
-from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
 
 _LOT = "lot"
 
 
-class Distinct(Pattern):
+class Distinct(KeyedPattern):
     """Keeps one of each record, or one record for each key.
 
     Takes any records and gives those very records, for each window. Records are equal as in Python,
@@ -50,13 +50,11 @@ class Distinct(Pattern):
             raise PatternError("by names no field; leave it out to compare whole records")
         self._buckets = buckets
 
-    def expand(self, records: Records) -> Records:
-        require_plain_windows(records, "Distinct")
-        blocks = records | Pack(self._key.parts)
+    def phases(self, records: Records) -> KeyedPhases:
+        chosen = self._key
         key, unique = Key([_RecordHash()], ["record"]), _unique_records
-        if self._key.parts:
-            blocks |= "Draw lots" >> MapBlocks(functools.partial(_with_lots, self._key))
-            key = self._key.attached()
+        if chosen.parts:
+            key = chosen.attached()
             unique = functools.partial(_lowest_lots, key)
 
         def combine(block: Block) -> Block:
@@ -64,12 +62,17 @@ class Distinct(Pattern):
             TaskCounters.RECORDS_COMBINED.inc(len(block) - len(kept))
             return kept
 
+        def drop_repeats(blocks: Blocks) -> Blocks:
+            if chosen.parts:
+                blocks |= "Draw lots" >> MapBlocks(functools.partial(_with_lots, chosen))
+            return blocks | "Combine" >> MapBlocks(combine)
+
         size = Known.of(records).size
-        return (
-            blocks
-            | "Combine" >> MapBlocks(combine)
-            | ExchangeByKey(key, merging(unique), combine=combine, buckets=self._buckets, size=size)
-            | Unpack(like=records)
+        return KeyedPhases(
+            chosen.parts,
+            drop_repeats,
+            ExchangeByKey(key, merging(unique), combine=combine, buckets=self._buckets, size=size),
+            Unpack(like=records),
         )
 
 

@@ -1,11 +1,12 @@
 """The filtering pattern."""
 
-from beam_patterns._core.handover import Pack, Unpack
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.handover import Unpack
+from beam_patterns._core.pattern import Records
+from beam_patterns._core.phases import MapPattern, MapPhase
 from beam_patterns._core.selectors import Formula, Predicate
 
 
-class Filter(Pattern):
+class Filter(MapPattern):
     """Keeps the records for which a condition holds.
 
     Takes any records and gives those very records, each with its timestamp, window and pane. A
@@ -25,10 +26,5 @@ class Filter(Pattern):
         super().__init__()
         self._where = Predicate(where, "where")
 
-    def expand(self, records: Records) -> Records:
-        return (
-            records
-            | Pack([self._where], timestamps=True)
-            | "Keep" >> MapBlocks(self._where.keep)
-            | Unpack(like=records)
-        )
+    def phase(self, records: Records) -> MapPhase:
+        return MapPhase([self._where], self._where.keep, Unpack(like=records))

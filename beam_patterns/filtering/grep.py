@@ -3,14 +3,15 @@
 import functools
 
 from beam_patterns._core.block import Block
-from beam_patterns._core.handover import Pack, Unpack
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.handover import Unpack
+from beam_patterns._core.pattern import Records
+from beam_patterns._core.phases import MapPattern, MapPhase
 from beam_patterns._core.selectors import Choice, Selector, selector
 from beam_patterns._core.text import require_regex, text_column
 from beam_patterns.errors import PatternError
 
 
-class Grep(Pattern):
+class Grep(MapPattern):
     """Keeps the records whose text matches a regular expression anywhere.
 
     Takes strings, or records with a text field, and gives those very records, each with its
@@ -44,13 +45,8 @@ class Grep(Pattern):
         flagged = f"(?i){pattern}" if ignore_case else pattern
         self._keep = functools.partial(_matching, self._text, flagged, invert)
 
-    def expand(self, records: Records) -> Records:
-        return (
-            records
-            | Pack([self._text], timestamps=True)
-            | "Keep" >> MapBlocks(self._keep)
-            | Unpack(like=records)
-        )
+    def phase(self, records: Records) -> MapPhase:
+        return MapPhase([self._text], self._keep, Unpack(like=records))
 
 
 def _matching(text: Selector, pattern: str, invert: bool, block: Block) -> Block:

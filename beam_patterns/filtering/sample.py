@@ -2,14 +2,12 @@
 
 import functools
 
-from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block
 from beam_patterns._core.drawing import DrawAtRandom
-from beam_patterns._core.exchange import ExchangeByKey
 from beam_patterns._core.handover import Known, Pack, Unpack
 from beam_patterns._core.key import Key
 from beam_patterns._core.ordering import DRAW, Order, RandomOrder
-from beam_patterns._core.pattern import Blocks, MapBlocks, Pattern, Records
+from beam_patterns._core.pattern import MapBlocks, Pattern, Records
 from beam_patterns._core.selectors import Choices, Note
 from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.errors import PatternError
@@ -76,21 +74,10 @@ class Sample(Pattern):
             | DrawAtRandom(self._seed, self._buckets, size)
         )
         if self._fraction is None:
-            kept = self._lowest_draws(drawn, size)
+            kept = self._best.contenders(drawn) | self._best.exchange(self._buckets, size)
         else:
             kept = drawn | "Keep" >> MapBlocks(functools.partial(_below, self._fraction))
         return kept | Unpack(like=records)
-
-    def _lowest_draws(self, drawn: Blocks, size: int | None) -> Blocks:
-        best = self._best
-        exchange = ExchangeByKey(
-            best.key.attached(),
-            best.reduce,
-            combine=best.recombine,
-            buckets=self._buckets if best.key.parts else 1,
-            size=size,
-        )
-        return drawn | Batch() | "Combine" >> MapBlocks(best.combine) | exchange
 
 
 def _below(fraction: float, block: Block) -> Block:

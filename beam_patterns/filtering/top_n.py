@@ -1,7 +1,6 @@
 """The top N pattern."""
 
 import dataclasses
-from collections.abc import Iterator
 
 import polars as pl
 
@@ -9,21 +8,20 @@ from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block
 from beam_patterns._core.comparison import Sortable
 from beam_patterns._core.equality import comparable
-from beam_patterns._core.exchange import ExchangeByKey
-from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.exchange import ExchangeByKey, merging
+from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.key import Key
 from beam_patterns._core.ordering import Order, Ordering, directed_parts
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.pattern import Blocks, MapBlocks, Records
+from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choices
-from beam_patterns._core.spill import Run
-from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
 
 MAX_ROWS = 2**32 - 1  # in a block
 
 
-class TopN(Pattern):
+class TopN(KeyedPattern):
     """Keeps the `n` records with the largest values, of all records or for each key.
 
     Takes any records and gives those very records, in no order, for each window. NaN and then null
@@ -65,25 +63,15 @@ class TopN(Pattern):
         self.best_first = directed_parts(by, descending=not smallest)
         order = Order.by_value(self.best_first, "by")
         self._best = Best(min(n, MAX_ROWS), order, Key.chosen(per, "per"))
-        self._buckets = buckets if self._best.key.parts else 1
+        self._buckets = buckets
 
-    def expand(self, records: Records) -> Records:
-        require_plain_windows(records, "TopN")
-        best, size = self._best, Known.of(records).size
-        exchange = ExchangeByKey(
-            best.key.attached(),
-            best.reduce,
-            combine=best.recombine,
-            buckets=self._buckets,
-            size=size,
-        )
-        return (
-            records
-            | Pack([*best.order.reads, *best.key.parts])
-            | Batch()
-            | "Combine" >> MapBlocks(best.combine)
-            | exchange
-            | Unpack(like=records)
+    def phases(self, records: Records) -> KeyedPhases:
+        best = self._best
+        return KeyedPhases(
+            [*best.order.reads, *best.key.parts],
+            best.contenders,
+            best.exchange(self._buckets, Known.of(records).size),
+            Unpack(like=records),
         )
 
 
@@ -93,6 +81,18 @@ class Best:
     order: Order
     key: Key
 
+    def contenders(self, blocks: Blocks) -> Blocks:
+        return blocks | Batch() | "Combine" >> MapBlocks(self.combine)
+
+    def exchange(self, buckets: int | None, size: int | None) -> ExchangeByKey:
+        return ExchangeByKey(
+            self.key.attached(),
+            merging(self._keep),
+            combine=self.recombine,
+            buckets=buckets if self.key.parts else 1,
+            size=size,
+        )
+
     def combine(self, block: Block) -> Block:
         noted = self.order.key.attach(self.key.attach(block))
         # Finding the contenders is cheaper than sorting all the records.
@@ -100,12 +100,6 @@ class Best:
 
     def recombine(self, block: Block) -> Block:
         return _counted(block, self._keep(block))
-
-    def reduce(self, run: Run) -> Iterator[Block]:
-        kept: list[Block] = []
-        for block in run:
-            kept = [self._keep(Block.concat([*kept, block]))]
-        return iter(kept)
 
     def _groups(self, block: Block) -> list[pl.Series]:
         keys = self.key.attached().columns(block)

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns
-from beam_patterns._core.handover import Known, Pack, Unpack
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.handover import Known, Unpack
+from beam_patterns._core.pattern import Records
+from beam_patterns._core.phases import MapPattern, MapPhase
 from beam_patterns._core.selectors import (
     Formula,
     Selector,
@@ -19,7 +20,7 @@ from beam_patterns._core.selectors import (
 from beam_patterns.errors import PatternError
 
 
-class Select(Pattern):
+class Select(MapPattern):
     """Builds a record of chosen and derived fields from each record.
 
     Takes any records. Gives dicts, each with the timestamp, window and pane of its source. Nothing
@@ -50,17 +51,16 @@ class Select(Pattern):
         self._chosen = dict(chosen)
         self._output_type = output_type
 
-    def expand(self, records: Records) -> Records:
+    def phase(self, records: Records) -> MapPhase:
         source = Known.of(records)
         known = Known(source.size, list(self._chosen), columnar=True)
         if self._keep_all:
             fields = source.fields and list(dict.fromkeys([*source.fields, *self._chosen]))
             known = Known(source.size, fields, source.columnar)
-        return (
-            records
-            | Pack(self._chosen.values(), timestamps=True)
-            | "Project" >> MapBlocks(functools.partial(_project, self._chosen, self._keep_all))
-            | Unpack(output_type=self._output_type, known=known)
+        return MapPhase(
+            list(self._chosen.values()),
+            functools.partial(_project, self._chosen, self._keep_all),
+            Unpack(output_type=self._output_type, known=known),
         )
 
 

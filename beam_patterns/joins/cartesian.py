@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 
 import apache_beam as beam
 import numpy as np
-import polars as pl
 
 from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, require_fields
+from beam_patterns._core.drawing import draw_afresh
 from beam_patterns._core.exchange import Exchange, per_window
 from beam_patterns._core.handover import Known, Pack, Unpack
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
+from beam_patterns._core.ordering import DRAW
 from beam_patterns._core.partitioner import Partitioner, bucket_of, scatter
 from beam_patterns._core.pattern import MapBlocks, Pattern, Records, Sides
 from beam_patterns._core.selectors import Formula, Predicate
@@ -24,7 +25,6 @@ from beam_patterns.joins.kernel import rows_within
 from beam_patterns.joins.shapes import Shape, shape_of
 from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec, require_two_sides
 
-_LOT = "lot"
 _NO_KEY = Key((), ())
 _PAIRS_IN_A_TILE = 2**22
 _TILES_TO_SPREAD = 256
@@ -70,11 +70,12 @@ class CartesianProduct(Pattern):
         for records in given:
             require_plain_windows(records, "CartesianProduct")
         require_same_windows(given[0], given[-1], "CartesianProduct")
+        # A record's draw gives its part, and its place in a pair with its own input.
         drawn = [
             records
             | f"Pack {side}" >> Pack()
             | f"Batch {side}" >> Batch()
-            | f"Draw lots {side}" >> MapBlocks(_draw_lots)
+            | f"Draw lots {side}" >> MapBlocks(draw_afresh)
             for side, records in enumerate(given)
         ]
         sides = drawn[0], drawn[-1]
@@ -94,13 +95,6 @@ class CartesianProduct(Pattern):
         )
 
 
-def _draw_lots(block: Block) -> Block:
-    """A random number for each record: its part, and its place in a pair with its own input."""
-    return block.noting(
-        pl.Series(_LOT, np.random.default_rng().bit_generator.random_raw(len(block)))
-    )
-
-
 @dataclasses.dataclass(frozen=True)
 class _Tiles(Partitioner):
     parts: Sequence[int]
@@ -115,7 +109,7 @@ class _Tiles(Partitioner):
         return _Tiles([max(parts)] * 2 if triangular else parts, triangular)
 
     def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
-        for part, piece in scatter(block, bucket_of(block.note(_LOT).to_numpy(), self.parts[side])):
+        for part, piece in scatter(block, bucket_of(block.note(DRAW).to_numpy(), self.parts[side])):
             for other in range(self.parts[1 - side]):
                 row, column = (part, other) if side == LEFT else (other, part)
                 if row <= column or not self.triangular:
@@ -148,7 +142,7 @@ class _Product:
 
     def _pairs(self, shape: Shape, left: Block, right: Block) -> Iterator[Block]:
         total, step = len(left) * len(right), rows_within(self.result_bytes, left, right)
-        left_lots, right_lots = left.note(_LOT).to_numpy(), right.note(_LOT).to_numpy()
+        left_lots, right_lots = left.note(DRAW).to_numpy(), right.note(DRAW).to_numpy()
         for start in range(0, total, step):
             left_rows, right_rows = np.divmod(
                 np.arange(start, min(start + step, total)), len(right)

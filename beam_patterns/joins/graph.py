@@ -12,7 +12,8 @@ from apache_beam.pvalue import AsIter, TaggedOutput
 from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, Objects
 from beam_patterns._core.dofn import StatelessDoFn
-from beam_patterns._core.exchange import Exchange, ExchangeByKey, per_window
+from beam_patterns._core.exchange import Exchange, ExchangeByKey, merging, per_window
+from beam_patterns._core.grouping import distinct_keys
 from beam_patterns._core.key import Key
 from beam_patterns._core.matching import can_match, marked
 from beam_patterns._core.pattern import Blocks, FlatMapBlocks, Sides, flattened
@@ -24,7 +25,7 @@ from beam_patterns.joins.kernel import Kernel
 from beam_patterns.joins.lookup import Lookup
 from beam_patterns.joins.plan import JoinCounters, Plan, Planner
 from beam_patterns.joins.routing import JoinPartitioner
-from beam_patterns.joins.spec import LEFT, RIGHT, distinct_keys, keys_alone
+from beam_patterns.joins.spec import LEFT, RIGHT, keys_alone, numbered
 
 _RESULTS = "results"
 _MATCHED = "matched"
@@ -56,7 +57,7 @@ def _replicating(sides: Sides, side: int, plan: Any, planner: Planner) -> list[B
     key = keys_alone(spec.keys[side])
     merge = functools.partial(distinct_keys, key)
     matched = probed[_MATCHED] | f"Matched {name} keys" >> ExchangeByKey(
-        key, functools.partial(map, merge), combine=merge, buckets=1
+        key, merging(merge), combine=merge, buckets=1
     )
     settle = beam.ParDo(_Settle(planner, side), plan, AsIter(matched)).with_output_types(Block)
     return [probed[None], table | f"Settle {name}" >> settle]
@@ -151,7 +152,7 @@ class _Probe(StatelessDoFn):
         )
         rows = yield from _kernel(self._planner, plan).probe(1 - side, block, lookup)
         if len(rows):
-            yield TaggedOutput(_MATCHED, distinct_keys(key, lookup.table.take(rows)))
+            yield TaggedOutput(_MATCHED, distinct_keys(numbered(key), lookup.table.take(rows)))
 
 
 def _lookup(blocks: Iterable[Block], key: Key, only_keys: bool = False) -> Lookup:

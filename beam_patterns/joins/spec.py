@@ -6,8 +6,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from beam_patterns._core.block import Block, Columns
-from beam_patterns._core.grouping import fold_groups
+from beam_patterns._core.block import Block
+from beam_patterns._core.grouping import distinct_keys
 from beam_patterns._core.key import Key
 from beam_patterns._core.selectors import Choices
 from beam_patterns._core.survey import Surveys
@@ -60,7 +60,7 @@ class JoinSpec:
         if self.key_value:
             _require_key_values(block)
         if self.selects and side == RIGHT:
-            return distinct_keys(self.given_keys[RIGHT], block)
+            return distinct_keys(numbered(self.given_keys[RIGHT]), block)
         return self.given_keys[side].attach(block)
 
     @property
@@ -115,11 +115,11 @@ def require_two_sides(inputs: Any, pattern: str) -> tuple[Any, Any]:
     return sides[LEFT], sides[RIGHT]
 
 
+def numbered(key: Key) -> Key:
+    """The key with names that no two of its parts share."""
+    return Key(key.parts, [f"key {index}" for index in range(len(key.parts))])
+
+
 def keys_alone(key: Key) -> Key:
-    """The key of blocks from `distinct_keys`."""
-    return Key.of_fields([f"key {index}" for index in range(len(key.parts))])
-
-
-def distinct_keys(key: Key, block: Block) -> Block:
-    keys = Key(key.parts, keys_alone(key).names).columns(block)
-    return Columns(fold_groups(keys, [])[0])
+    """The key of blocks that hold just the `numbered` keys."""
+    return Key.of_fields(numbered(key).names)

@@ -4,36 +4,35 @@ import contextlib
 import dataclasses
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns, Objects
+from beam_patterns._core.calling import in_lists, results_of, small_parts
 from beam_patterns._core.equality import comparable
 from beam_patterns._core.exchange import ExchangeByKey
 from beam_patterns._core.grouping import fold_groups
-from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.lists import GROUP, lists_of
 from beam_patterns._core.ordering import Order, Ordering
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.pattern import MapBlocks, Records
+from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.ranges import draw_lots, sorted_blocks
-from beam_patterns._core.records import mean_size
 from beam_patterns._core.selectors import Choices, require_distinct
 from beam_patterns._core.spill import Run
 from beam_patterns._core.values import stack
-from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.errors import PatternError
 
 Apply = Callable[[Any, Iterator[Any]], Iterable[Any] | None]
 
 _ITEMS = "items"
-_RECORDS_BUILT_AT_ONCE = 8192
 
 
-class Collate(Pattern):
+class Collate(KeyedPattern):
     """Brings the records of each key together, in order, as a list or through a function.
 
     Takes any records. Gives one dict for each key in each window: the key's fields, then `items`,
@@ -87,8 +86,7 @@ class Collate(Pattern):
         self._output_type = output_type
         self._buckets = buckets
 
-    def expand(self, records: Records) -> Records:
-        require_plain_windows(records, "Collate")
+    def phases(self, records: Records) -> KeyedPhases:
         key, size = self._key, Known.of(records).size
         groups = _Groups(key.attached(), self._order, self._apply, Limits.of(records.pipeline))
         reduce = groups.streamed if self._apply else groups.listed
@@ -96,12 +94,11 @@ class Collate(Pattern):
         unpack = Unpack(output_type=self._output_type, known=known)
         if self._apply:
             unpack = Unpack(output_type=self._output_type, element_type=Any)
-        return (
-            records
-            | Pack([*key.parts, *self._order.reads])
-            | "Attach key" >> MapBlocks(key.attach)
-            | ExchangeByKey(groups.key, reduce, buckets=self._buckets, size=size)
-            | unpack
+        return KeyedPhases(
+            [*key.parts, *self._order.reads],
+            lambda blocks: blocks | "Attach key" >> MapBlocks(key.attach),
+            ExchangeByKey(groups.key, reduce, buckets=self._buckets, size=size),
+            unpack,
         )
 
 
@@ -127,10 +124,7 @@ class _Groups:
                 numbered.append(draw_lots(self.order.attach(self._numbered(block, keys))))
             order = self.order.attached().within(GROUP)
             results = self._applied(keys, sorted_blocks(numbered, order, memory))
-            capacity = 1
-            while held := list(itertools.islice(results, capacity)):
-                yield Objects(held)
-                capacity = 1 + int(min(16 * capacity, self.limits.block / mean_size(held)))
+            yield from map(Objects, in_lists(results, self.limits.block))
 
     def _distinct_keys(self, blocks: Iterable[Block]) -> pl.DataFrame:
         found: list[pl.DataFrame] = []
@@ -152,18 +146,10 @@ class _Groups:
         pairs = itertools.chain.from_iterable(_numbered_records(blocks))
         for number, group in itertools.groupby(pairs, operator.itemgetter(0)):
             results = self.apply(values[number], map(operator.itemgetter(1), group))
-            # Any of these is one result, which iterating would take apart in silence.
-            whole = isinstance(results, str | bytes | tuple | Mapping)
-            if whole or not isinstance(results, Iterable | None):
-                raise PatternError(
-                    "apply must yield its results or return a list of them, but returned "
-                    f"the {type(results).__name__} {results!r:.60}"
-                )
-            yield from () if results is None else results
+            yield from results_of("apply", results)
 
 
 def _numbered_records(blocks: Iterable[Block]) -> Iterator[Iterable[tuple[int, Any]]]:
     for block in blocks:
-        for start in range(0, len(block), _RECORDS_BUILT_AT_ONCE):
-            part = block.take(slice(start, start + _RECORDS_BUILT_AT_ONCE))
+        for part in small_parts(block):
             yield zip(part.note(GROUP).to_list(), part.records(), strict=True)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 
@@ -12,8 +13,9 @@ from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, Columns, Objects
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.grouping import fold_groups
+from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.key import Key
-from beam_patterns._core.pattern import Blocks, MapBlocks
+from beam_patterns._core.pattern import Blocks, MapBlocks, flattened
 from beam_patterns._core.selectors import Field, Selector, columns_for, require_distinct
 from beam_patterns._core.spill import Run
 from beam_patterns._core.values import frame_of, nulls
@@ -40,6 +42,15 @@ class Summarizer:
     @property
     def reads(self) -> list[Selector]:
         return [*self.key.parts, *self._values]
+
+    @property
+    def staged_fields(self) -> list[str]:
+        """The results that need a first stage."""
+        return [
+            name
+            for name, aggregate in self._aggregates.items()
+            if any(isinstance(kept, Staged) for kept in aggregate.summaries)
+        ]
 
     def project(self, block: Block) -> Block:
         """Just the key and the values of each record, so that each is computed once."""
@@ -127,36 +138,41 @@ def _counted(before: Block, after: Block) -> Block:
     return after
 
 
-class SummarizeBlocks(beam.PTransform[Blocks, Blocks]):
-    """Blocks of records to blocks of one result for each key."""
+@dataclasses.dataclass(frozen=True)
+class Summarization:
+    """The steps from blocks of records to blocks of one result for each key."""
 
-    def __init__(self, summarizer: Summarizer, buckets: int | None, size: int | None) -> None:
-        super().__init__()
-        self._summarizer = summarizer
-        self._buckets = buckets
-        self._size = size
+    summarizer: Summarizer
+    buckets: int | None
+    size: int | None
 
-    def expand(self, blocks: Blocks) -> Blocks:
-        summarizer = self._summarizer
+    def states(self, blocks: Blocks) -> Blocks:
+        summarizer = self.summarizer
         # With many keys, a small block would hardly shrink by being combined alone.
         projected = blocks | "Project" >> MapBlocks(summarizer.project) | Batch()
         sources = [projected | "Combine" >> MapBlocks(summarizer.combine)]
         for (kind, value), summaries in summarizer.stages().items():
-            stage = Stage(summarizer.state_key, value, summaries, self._buckets, self._size)
+            stage = Stage(summarizer.state_key, value, summaries, self.buckets, self.size)
             label = f"{kind.__name__} {len(sources)}"
             sources.append(projected | label >> _FirstStage(summarizer, kind, stage))
         if not summarizer.key.parts and is_global(blocks):
             # The one group exists even if no record does.
             nothing = MapBlocks(lambda _: summarizer.add(summarizer.project(Objects([]))))
             sources.append(blocks.pipeline | beam.Impulse() | "Start" >> nothing)
-        states = sources[0] if len(sources) == 1 else sources | beam.Flatten()
-        return states | ExchangeByKey(
-            summarizer.state_key,
-            summarizer.reduce,
-            combine=summarizer.recombine,
-            buckets=self._buckets if summarizer.key.parts else 1,
-            size=self._size,
+        return flattened(sources)
+
+    def exchange(self) -> ExchangeByKey:
+        return ExchangeByKey(
+            self.summarizer.state_key,
+            self.summarizer.reduce,
+            combine=self.summarizer.recombine,
+            buckets=self.buckets if self.summarizer.key.parts else 1,
+            size=self.size,
         )
+
+    def unpack(self, output_type: type | None) -> Unpack:
+        known = Known(self.size, self.summarizer.fields, columnar=True)
+        return Unpack(output_type=output_type, known=known)
 
 
 class _FirstStage(beam.PTransform[Blocks, Blocks]):

@@ -1,28 +1,25 @@
 """The inverted index pattern."""
 
 import functools
-import itertools
 
-import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from beam_patterns._core.block import Block, Columns, take
 from beam_patterns._core.comparison import Sortable, sorting
 from beam_patterns._core.exchange import ExchangeByKey
 from beam_patterns._core.grouping import NativeFold, fold_groups
-from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.key import Key
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.lists import cut_into_lists
+from beam_patterns._core.pattern import MapBlocks, Records
+from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choice, selector
 from beam_patterns._core.spill import Run
 from beam_patterns._core.text import require_regex
-from beam_patterns._core.values import objects
-from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.summarization.word_count import WORD, Words
 
 
-class InvertedIndex(Pattern):
+class InvertedIndex(KeyedPattern):
     """Lists, for each word, the documents in which it stands.
 
     Takes records with an id and a text; several may share an id. Gives dicts of `term` and `ids`,
@@ -66,18 +63,16 @@ class InvertedIndex(Pattern):
         self._output_type = output_type
         self._buckets = buckets
 
-    def expand(self, records: Records) -> Records:
-        require_plain_windows(records, "InvertedIndex")
+    def phases(self, records: Records) -> KeyedPhases:
         words, size = self._words, Known.of(records).size
         # A row for each word takes several times the room of the text.
         size = size and 4 * size
         index = functools.partial(_index, self._fields)
-        return (
-            records
-            | Pack([words.text, *words.per.parts])
-            | "Find words" >> MapBlocks(words.count)
-            | ExchangeByKey(Key.of_fields(["word"]), index, buckets=self._buckets, size=size)
-            | Unpack(output_type=self._output_type, known=Known(size, self._fields, columnar=True))
+        return KeyedPhases(
+            words.reads,
+            lambda blocks: blocks | "Find words" >> MapBlocks(words.count),
+            ExchangeByKey(Key.of_fields(["word"]), index, buckets=self._buckets, size=size),
+            Unpack(output_type=self._output_type, known=Known(size, self._fields, columnar=True)),
         )
 
 
@@ -88,14 +83,7 @@ def _index(fields: list[str], run: Run) -> list[Block]:
     terms = pairs["word"].unique()
     numbers = pairs["word"].cast(pl.Enum(terms)).to_physical()
     order = sorting([Sortable(numbers), Sortable.of(pairs["id"], descending=False)])
-    offsets = np.searchsorted(numbers.gather(order).to_numpy(), np.arange(len(terms) + 1))
+    numbers = numbers.gather(order)
     postings = take(pl.DataFrame([pairs["id"], counts][: len(fields) - 1]), order)
-    lists = [_cut(column, offsets.tolist()) for column in postings]
+    lists = [cut_into_lists(column, numbers, len(terms)) for column in postings]
     return [Columns(pl.DataFrame(dict(zip(fields, [terms, *lists], strict=True))))]
-
-
-def _cut(column: pl.Series, offsets: list[int]) -> pl.Series:
-    if column.dtype in (pl.Object, pl.Int128):  # Arrow has neither
-        values = column.to_list()
-        return objects([values[start:end] for start, end in itertools.pairwise(offsets)])
-    return pl.Series(pa.LargeListArray.from_arrays(offsets, column.rechunk().to_arrow()))

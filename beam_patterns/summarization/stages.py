@@ -6,9 +6,8 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from beam_patterns._core.block import Block, Columns
 from beam_patterns._core.exchange import ExchangeByKey, merging
-from beam_patterns._core.grouping import fold_groups
+from beam_patterns._core.grouping import distinct_keys
 from beam_patterns._core.key import Key
 from beam_patterns._core.pattern import Blocks, MapBlocks
 from beam_patterns.summarization.summaries import Count, Summary
@@ -43,7 +42,7 @@ class DistinctCount(Count, Staged):
     @staticmethod
     def first_stage(pairs: Blocks, stage: Stage) -> Blocks:
         pair = Key.of_fields([*stage.key.names, stage.value])
-        unique = functools.partial(unique_rows, pair)
+        unique = functools.partial(distinct_keys, pair)
         (field,) = stage.summaries
         names = {name: name for name in stage.key.names} | {stage.value: field}
         return (
@@ -54,7 +53,3 @@ class DistinctCount(Count, Staged):
             )
             | "Rename" >> MapBlocks(lambda block: block.renamed(names))
         )
-
-
-def unique_rows(key: Key, block: Block) -> Block:
-    return Columns(fold_groups(key.columns(block), [])[0])

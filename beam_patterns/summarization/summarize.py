@@ -1,16 +1,16 @@
 """The numerical summarization pattern."""
 
-from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.handover import Known
 from beam_patterns._core.key import Key
-from beam_patterns._core.pattern import Pattern, Records
+from beam_patterns._core.pattern import Records
+from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choices
-from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.errors import PatternError
 from beam_patterns.summarization.agg import Aggregate
-from beam_patterns.summarization.combining import SummarizeBlocks, Summarizer
+from beam_patterns.summarization.combining import Summarization, Summarizer
 
 
-class Summarize(Pattern):
+class Summarize(KeyedPattern):
     """Groups records by a key and computes aggregates of each group, all in one pass.
 
     Takes any records. Gives one dict for each key in each window: the key's fields, then the
@@ -54,13 +54,12 @@ class Summarize(Pattern):
         self._output_type = output_type
         self._buckets = buckets
 
-    def expand(self, records: Records) -> Records:
-        require_plain_windows(records, "Summarize")
-        size = Known.of(records).size
-        known = Known(size, self._summarizer.fields, columnar=True)
-        return (
-            records
-            | Pack(self._summarizer.reads)
-            | SummarizeBlocks(self._summarizer, self._buckets, size)
-            | Unpack(output_type=self._output_type, known=known)
+    def phases(self, records: Records) -> KeyedPhases:
+        steps = Summarization(self._summarizer, self._buckets, Known.of(records).size)
+        return KeyedPhases(
+            self._summarizer.reads,
+            steps.states,
+            steps.exchange(),
+            steps.unpack(self._output_type),
+            self._summarizer.staged_fields,
         )

@@ -6,21 +6,21 @@ import polars as pl
 
 from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, Columns
-from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.handover import Known
 from beam_patterns._core.key import Key
-from beam_patterns._core.pattern import MapBlocks, Pattern, Records
+from beam_patterns._core.pattern import Blocks, MapBlocks, Records
+from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choice, Choices, Selector, require_distinct, selector
 from beam_patterns._core.text import require_regex, text_column
-from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.counters import TaskCounters
 from beam_patterns.summarization import agg
-from beam_patterns.summarization.combining import SummarizeBlocks, Summarizer
+from beam_patterns.summarization.combining import Summarization, Summarizer
 from beam_patterns.summarization.runs import count_runs
 
 WORD = r"[\w']+"
 
 
-class WordCount(Pattern):
+class WordCount(KeyedPattern):
     """Counts the words of a text.
 
     Takes strings, or records with a text field. Gives dicts of `word` and `count`, after the
@@ -62,19 +62,16 @@ class WordCount(Pattern):
         self._output_type = output_type
         self._buckets = buckets
 
-    def expand(self, records: Records) -> Records:
-        require_plain_windows(records, "WordCount")
-        words, size = self._words, Known.of(records).size
+    def phases(self, records: Records) -> KeyedPhases:
+        words = self._words
         total = Summarizer(Key.of_fields([*words.per.names, "word"]), {"count": agg.sum("count")})
-        return (
-            records
-            | Pack([words.text, *words.per.parts])
-            | "Project" >> MapBlocks(words.project)
-            | Batch()
-            | "Count in blocks" >> MapBlocks(words.tally)
-            | SummarizeBlocks(total, self._buckets, size)
-            | Unpack(output_type=self._output_type, known=Known(size, total.fields, columnar=True))
-        )
+        steps = Summarization(total, self._buckets, Known.of(records).size)
+
+        def count(blocks: Blocks) -> Blocks:
+            texts = blocks | "Take text" >> MapBlocks(words.project) | "Batch text" >> Batch()
+            return steps.states(texts | "Count in blocks" >> MapBlocks(words.tally))
+
+        return KeyedPhases(words.reads, count, steps.exchange(), steps.unpack(self._output_type))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +85,10 @@ class Words:
 
     def __post_init__(self) -> None:
         require_distinct([*self.per.names, "word", "count"])
+
+    @property
+    def reads(self) -> list[Selector]:
+        return [self.text, *self.per.parts]
 
     def count(self, block: Block) -> Block:
         """Dicts of the key's fields, `word` and `count`. A word may stand in several of them."""
