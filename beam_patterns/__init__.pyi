@@ -19,6 +19,9 @@ from .joins.cartesian import CartesianProduct
 from .joins.composite import CompositeJoin
 from .joins.join import BloomJoin, Join, ReduceSideJoin, ReplicatedJoin, SkewedJoin
 from .joins.plan import JoinCounters
+from .meta.fold_chain import FoldChain
+from .meta.merge_jobs import MergeJobs
+from .meta.run_tasks import RunTasks
 from .organization.bin import Bin, WriteBins
 from .organization.nest import Nest, NestCounters
 from .organization.partition_by import PartitionBy
@@ -52,6 +55,7 @@ __all__ = [
     "Filter",
     "FilterByBloom",
     "Float32",
+    "FoldChain",
     "Grep",
     "Int8",
     "Int16",
@@ -61,6 +65,7 @@ __all__ = [
     "Join",
     "JoinCounters",
     "LocalDatetime",
+    "MergeJobs",
     "Nest",
     "NestCounters",
     "Parse",
@@ -70,6 +75,7 @@ __all__ = [
     "Read",
     "ReduceSideJoin",
     "ReplicatedJoin",
+    "RunTasks",
     "Sample",
     "Select",
     "Shuffle",

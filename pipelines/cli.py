@@ -38,6 +38,8 @@ _MODULES = [
     "bin",
     "sort",
     "shuffle",
+    "merge",
+    "pi",
 ]
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 

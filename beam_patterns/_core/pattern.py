@@ -50,6 +50,10 @@ def _shown(value: Any) -> str:
         return "{" + ", ".join(f"{name}: {_shown(item)}" for name, item in value.items()) + "}"
     if isinstance(value, os.PathLike | pl.Expr):
         return str(value)
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, beam.PTransform):
+        return value.label
     # The default repr holds an address, and a label must be the same on every run.
     if callable(value) and hasattr(value, "__name__"):
         return str(label_from_callable(value))

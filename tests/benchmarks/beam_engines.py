@@ -17,7 +17,7 @@ from tests.benchmarks.job import bp, group_named
 def run(group, job, engine, way, tables, answer, output, flags):
     group = group_named(group)
     job = next(each for each in group.jobs if each.name == job)
-    method, pipeline = getattr(job, way), beam.Pipeline(options=PipelineOptions(flags))
+    method = getattr(job, way)
 
     def write(result):
         if engine == "beam":
@@ -34,14 +34,17 @@ def run(group, job, engine, way, tables, answer, output, flags):
             for name in library.__all__:  # imports come before the clock starts
                 getattr(library, name)
         finish = write if job.writes else lambda result: job.elements(result, engine)
+        pipeline = beam.Pipeline(options=PipelineOptions(flags))
         run_on_objects(pipeline, job, method, finish, tables, output)
         return
 
-    with pipeline:
-        read = {"beam": read_plain, "dataframes": read_frame}.get(engine, read_library)
-        if engine == "beam" and group.setting == "flink":
-            read = read_spread
-        write(method(*(read(pipeline, t, tables[t], job.inputs[t]) for t in job.inputs)))
+    read = {"beam": read_plain, "dataframes": read_frame}.get(engine, read_library)
+    if engine == "beam" and group.setting == "flink":
+        read = read_spread
+    # A list of methods is a pipeline for each, one after another.
+    for part in method if isinstance(method, list) else [method]:
+        with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
+            write(part(*(read(pipeline, t, tables[t], job.inputs[t]) for t in job.inputs)))
 
 
 def read_library(pipeline, name, files, columns):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import apache_beam as beam
 
-GROUPS = ["core", "objects", "avro", "flink", "joins", "patterns"]
+GROUPS = ["core", "objects", "avro", "flink", "joins", "patterns", "meta"]
 
 
 class _Library:

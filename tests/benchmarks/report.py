@@ -14,12 +14,15 @@ LABELS = {
     "replicated": "ReplicatedJoin",
     "bloom": "BloomJoin",
     "skewed": "SkewedJoin",
+    "branches": "As branches",
+    "apart": "Run apart",
     "beam": "Plain Beam",
     "dataframes": "Beam DataFrames",
     "spark": "PySpark",
     "duckdb": "DuckDB",
 }
 _PEERS = {"beam": "plain Beam", "dataframes": "DataFrames", "fixed": "the best fixed strategy"}
+_PEERS |= {"branches": "branches", "apart": "the parts run apart"}
 
 
 class Results:

@@ -7,7 +7,7 @@ import apache_beam as beam
 import pytest
 
 import beam_patterns as bp
-from tests.conformance import files, joins, records, selecting, windows
+from tests.conformance import files, joins, meta, records, selecting, windows
 from tests.conformance.case import build
 from tests.support import IN_PROCESS, TINY, bag, execute
 
@@ -16,6 +16,7 @@ PIPELINES = {
     "selecting": (selecting.SELECTING, []),
     "files": (files.FILES, []),
     "joins": (joins.STRATEGIES, []),
+    "meta": (meta.META, []),
     "windows": (windows.WINDOWS, []),
     "spilling": ([*records.SPILLING, *joins.PLANS], TINY),
 }

@@ -28,6 +28,8 @@ _TYPED = {
     "join": "{table} {table} --on id -o {out}",
     "bucket": "{table} --by id -o {out}",
     "cross": "{table} {table} -o {out}",
+    "merge": "{table} --by city --value total -o {out}",
+    "pi": "--samples 1000 -o {out}",
     "convert": "{table} {text} --format text -o {out}",
 }
 _FILES = {

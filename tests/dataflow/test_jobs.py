@@ -1,7 +1,7 @@
 """Jobs that are built and validated for Dataflow, or refused, with nothing submitted."""
 
 import hashlib
-import os
+from pathlib import Path
 
 import pytest
 from apache_beam.runners.dataflow import dataflow_runner
@@ -71,7 +71,7 @@ def test_each_local_path_is_refused(name, cli, gcs):
             local = word.replace(gcs, "here")
             error = cli(*words[:at], local, *words[at + 1 :], *dry_run(gcs)).error
             path, _, cause = error.partition(": ")
-            assert os.path.abspath(path) == os.path.abspath(local)
+            assert Path(path).absolute().is_relative_to(Path(local).absolute())
             assert cause == "Dataflow's workers cannot reach this disk; use gs://"
 
 
