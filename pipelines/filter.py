@@ -8,9 +8,7 @@ SELECT = Option("--select", "A,B", "the only fields to keep", names)
 
 
 def build(job: Job) -> None:
-    records = job.read()
-    if job.args.where is not None:
-        records |= bp.Filter(job.args.where)
+    records = job.read(where=job.args.where)
     if job.args.select:
         records |= bp.Select(*job.args.select)
     job.write(records)

@@ -1,11 +1,25 @@
 """The flags that commands share."""
 
+import argparse
+import re
 from collections.abc import Sequence
+from typing import Any
 
+import beam_patterns as bp
 from beam_patterns.pipelines.command import Command, Option, names, pair
 
+
+def _spans(text: str) -> dict[str, tuple[int, int | None]]:
+    spans = {}
+    for name, span in map(pair, names(text)):
+        if not (ends := re.fullmatch("([0-9]+):([0-9]*)", span)) or name in spans:
+            raise bp.PatternError(f"takes FIELD=START:STOP, once for each field; got {text!r}")
+        spans[name] = int(ends[1]), int(ends[2]) if ends[2] else None
+    return spans
+
+
 READ_SETTINGS = (
-    Option("--format", "FORMAT", "such as csv, jsonl, parquet or edges; else by the extension"),
+    Option("--format", "FORMAT", "such as csv, json, xml, parquet or edges; else by the extension"),
     Option("--encoding", "NAME", "the encoding of text, such as cp1252; else UTF-8"),
     Option("--delimiter", "CHAR", "what separates cells; else a comma, tab, semicolon or pipe"),
     Option("--quote", "CHAR", "what surrounds cells, or '' for nothing"),
@@ -13,6 +27,8 @@ READ_SETTINGS = (
     Option("--skip-lines", "N", "how many lines are above the header", int),
     Option("--decimal", "MARK", "the decimal mark, a point or a comma"),
     Option("--date-format", "FORMAT", "how dates are written, such as %d/%m/%Y"),
+    Option("--columns", "A=0:4,B=4:", "the fields of fixed-width text, counted from 0", _spans),
+    Option("--record-tag", "NAME", "the XML elements that are records; else the root's children"),
 )
 """Each is the argument of `Read` that has the same name."""
 
@@ -26,6 +42,10 @@ _READING = (
         repeatable=True,
     ),
     Option("--rejects", "PATH", "keep malformed records here instead of failing"),
+)
+TEXT_OUTPUT = (
+    Option("--compression", "NAME", "gzip, bz2 or zstd, for a folder of text, CSV or JSON"),
+    Option("--escape-formulas", None, "put ' before CSV text that a spreadsheet would run"),
 )
 _OUTPUT_FORMAT = Option("--output-format", "FORMAT", "the format in a folder; else parquet")
 _OVERWRITE = Option("--overwrite", None, "replace output that exists")
@@ -45,13 +65,19 @@ _WRITING = {
     "records": (
         _output("one file such as out.csv, or a folder of shards such as out/; else stdout", False),
         _OUTPUT_FORMAT,
-        Option("--compression", "NAME", "gzip, bz2 or zstd, for a folder of text, CSV or JSON"),
-        Option("--escape-formulas", None, "put ' before CSV text that a spreadsheet would run"),
+        Option("--append", None, "add to the table, where -o is like 'sqlite:///my.db?table=t'"),
+        *TEXT_OUTPUT,
     ),
     "folder": (_output("the folder to write"), _OUTPUT_FORMAT),
     "file": (_output("the file to write"),),
     None: (),
 }
+
+
+def writing(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of a writing pattern that the flags ask for, `TEXT_OUTPUT` among them."""
+    given = {option.key: vars(args)[option.key] for option in (*TEXT_OUTPUT, _OVERWRITE)}
+    return given | {"format": args.output_format}
 
 
 def options_of(command: Command) -> dict[str, Sequence[Option]]:

@@ -126,6 +126,8 @@ class FileSystemCounters(_BuiltInGroup):
 
     FILES_READ = enum.auto()
     BYTES_READ = enum.auto()
+    FILES_SKIPPED = enum.auto()
+    ROW_GROUPS_SKIPPED = enum.auto()
     FILES_WRITTEN = enum.auto()
     BYTES_WRITTEN = enum.auto()
 

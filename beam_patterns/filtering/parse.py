@@ -14,8 +14,7 @@ from beam_patterns._core.text import require_regex, text_column
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.filtering.rejects import Fault, Faults, RejectPolicy, without
 from beam_patterns.io.readers.casting import Spelling, convert, dtype_of
-
-Span = tuple[int, int | None] | slice
+from beam_patterns.io.readers.spans import Span, cut
 
 
 class Parse(Pattern):
@@ -157,15 +156,6 @@ def _by_span(spans: object) -> _Layout:
             "Parse takes a regular expression, {field: (start, stop)} or a function, "
             f"not {spans!r}"
         )
-    fields, length = [], 0
-    for name, span in spans.items():
-        match (span.start or 0, span.stop) if isinstance(span, slice) and not span.step else span:
-            case (int(start), int(stop)) if 0 <= start < stop:
-                cell, length = _TEXT.str.slice(start, stop - start), max(length, stop)
-            case (int(start), None) if start >= 0:
-                cell = _TEXT.str.slice(start)
-            case _:
-                raise PatternError(f"field {name!r} takes (start, stop) from 0 up, not {span!r}")
-        fields.append(cell.str.strip_chars(" ").alias(name))
+    fields, length = cut(_TEXT, spans)
     unfit = Fault("length", f"the text is shorter than {length} characters")
     return fields, _TEXT.str.len_chars() >= length, unfit

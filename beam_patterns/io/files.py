@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
+from urllib.parse import unquote
 
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
@@ -18,6 +19,7 @@ AnyPath = str | os.PathLike[str]
 
 UNFINISHED = "_UNFINISHED"
 """The marker in a folder whose shards are being replaced."""
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 _WILDCARD = re.compile(r"[*?[]")
 _HIDDEN = ("_", ".")
@@ -29,6 +31,17 @@ class File(NamedTuple):
 
     path: str
     size: int
+    #: The folders between the one that the user named and the file.
+    folders: tuple[str, ...] = ()
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The fields and values that its `FIELD=VALUE` folders name."""
+        return {
+            unquote(field): None if value == HIVE_NULL else unquote(value)
+            for field, equals, value in (folder.partition("=") for folder in self.folders)
+            if field and equals
+        }
 
 
 def is_local(path: str) -> bool:
@@ -64,18 +77,20 @@ def match(paths: AnyPath | Iterable[AnyPath]) -> list[File]:
     Folders are searched to any depth. Folders and wildcards skip names that start with `_` or
     `.`, which hold markers and unfinished output. A path that names no file is an error.
     """
-    files: list[File] = []
+    files: dict[str, File] = {}
     for path in _listed(paths):
         if not os.fspath(path):
             raise PatternError("an input path is empty")
-        found = _match_one(absolute(path))
+        root, listed = _match_one(absolute(path))
+        _require_finished(listed)
+        found = _visible(listed, root, pattern=absolute(path)[len(root) :])
         if not found:
             raise PatternError(f"{os.fspath(path)}: no such file, and no files in or matching it")
-        _require_finished(_markers_above(found))
-        files += sorted(found)
+        for file in sorted(found):
+            files.setdefault(file.path, file)
     if not files:
         raise PatternError("no input paths were given")
-    return list(dict.fromkeys(files))
+    return list(files.values())
 
 
 def files_under(folder: str) -> list[File]:
@@ -99,20 +114,21 @@ def open_file(path: str) -> Iterator[BinaryIO]:
         yield cast(BinaryIO, stream)
 
 
-def _match_one(path: str) -> list[File]:
+def _match_one(path: str) -> tuple[str, list[File]]:
+    """The part of `path` that is no pattern, and the files that it names, hidden ones too."""
     if is_local(path) and os.path.exists(path) and not os.path.isdir(path):
         if not os.path.isfile(path):
             raise PatternError(f"{path}: is a pipe or a device; save its content to a file first")
-        return [File(path, os.path.getsize(path))]
+        return path, [File(path, os.path.getsize(path))]
     if not is_local(path) and not path.endswith("/") and (exact := _glob(glob.escape(path))):
-        return exact
-    if inside := files_under(path):
-        _require_finished(inside)
-        return _visible(inside, below=path.rstrip("/"))
-    return _match_glob(path.rstrip("/")) if _WILDCARD.search(path) else []
+        return path, exact
+    path = path.rstrip("/")
+    if (inside := files_under(path)) or not _WILDCARD.search(path):
+        return path, inside
+    return _match_glob(path)
 
 
-def _match_glob(pattern: str) -> list[File]:
+def _match_glob(pattern: str) -> tuple[str, list[File]]:
     # Leading folders that exist are literal, whatever brackets their names hold.
     root = pattern.rpartition("/")[0]
     while _WILDCARD.search(root) and not (is_local(root) and os.path.isdir(root)):
@@ -121,22 +137,15 @@ def _match_glob(pattern: str) -> list[File]:
     # Beam's `**/` needs at least one folder; a shell's also matches none.
     spellings = {glob.escape(root) + tail for tail in (rest, rest.replace("/**/", "/"))}
     found = {file for spelling in spellings for file in _glob(spelling) or _glob(spelling + "/**")}
-    _require_finished([*found, *_glob(f"{glob.escape(root)}/{UNFINISHED}")])
-    asked = tuple(part[0] for part in rest.split("/") if part.startswith(_HIDDEN))
-    return _visible(found, below=root, asked=asked)
+    return root, [*found, *_glob(f"{glob.escape(root)}/{UNFINISHED}")]
 
 
-def _markers_above(files: Iterable[File]) -> Iterator[File]:
-    """Commit markers in the folders around local files. Remote ones are found by listings alone."""
-    holders = {os.path.dirname(file.path) for file in files if is_local(file.path)}
-    for folder in {above for holder in map(Path, holders) for above in (holder, *holder.parents)}:
-        if os.path.exists(folder / UNFINISHED):
-            yield File(str(folder / UNFINISHED), 0)
-
-
-def _require_finished(files: Iterable[File]) -> None:
-    for file in files:
-        folder, _, name = file.path.rpartition("/")
+def _require_finished(listed: list[File]) -> None:
+    """Refuse a commit's marker among these files or, for local ones, in a folder around them."""
+    holders = {Path(file.path).parent for file in listed if is_local(file.path)}
+    around = {above / UNFINISHED for holder in holders for above in (holder, *holder.parents)}
+    for path in [*(file.path for file in listed), *map(str, filter(os.path.exists, around))]:
+        folder, _, name = path.rpartition("/")
         if name == UNFINISHED:
             raise PatternError(
                 f"{folder}: is being written, or its writer was killed, and may hold old and new "
@@ -144,12 +153,14 @@ def _require_finished(files: Iterable[File]) -> None:
             )
 
 
-def _visible(files: Iterable[File], below: str, asked: tuple[str, ...] = ()) -> list[File]:
-    hidden = tuple(mark for mark in _HIDDEN if mark not in asked)
+def _visible(files: Iterable[File], root: str, pattern: str) -> list[File]:
+    """Those not hidden below `root`, unless `pattern` asks for such, with their folders."""
+    hidden = tuple(mark for mark in _HIDDEN if f"/{mark}" not in pattern)
     return [
-        file
+        file._replace(folders=tuple(names[1:-1]))
         for file in files
-        if not any(part.startswith(hidden) for part in file.path[len(below) :].split("/"))
+        for names in [file.path[len(root) :].split("/")]
+        if not any(name.startswith(hidden) for name in names)
     ]
 
 

@@ -17,6 +17,8 @@ class Format(StrEnum):
     JSONL = "jsonl"
     PARQUET = "parquet"
     AVRO = "avro"
+    XML = "xml"
+    FIXED = "fixed"
     EDGES = "edges"
 
     @property
@@ -45,6 +47,8 @@ _CLASSES = {
     Format.JSONL: ("jsonl:JsonLinesReader", "jsonl:JsonLinesWriter"),
     Format.PARQUET: ("parquet:ParquetReader", "parquet:ParquetWriter"),
     Format.AVRO: ("avro:AvroReader", "avro:AvroWriter"),
+    Format.XML: ("xml:XmlReader", None),
+    Format.FIXED: ("fixed:FixedWidthReader", None),
     Format.EDGES: ("edges:EdgeListReader", None),
 }
 WRITTEN = [format for format, (_, writer) in _CLASSES.items() if writer]
@@ -65,6 +69,7 @@ _FORMATS = {format.value: format for format in Format} | {
     "json": Format.JSONL,
     "ndjson": Format.JSONL,
     "pq": Format.PARQUET,
+    "fwf": Format.FIXED,
     "e": Format.EDGES,
 }
 _COMPRESSIONS = {compression.value: compression for compression in Compression} | {

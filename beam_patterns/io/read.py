@@ -6,51 +6,63 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
+import polars as pl
 from apache_beam.transforms.combiners import ToList
 
-from beam_patterns._core.block import Block, Columns
+from beam_patterns._core.block import Block, Columns, may_have_field
 from beam_patterns._core.deferred import Deferred
 from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.handover import Known, Unpack
-from beam_patterns._core.pattern import Pattern, Records
+from beam_patterns._core.pattern import Blocks, Pattern, Records
+from beam_patterns._core.selectors import Formula, Predicate
 from beam_patterns.counters import FileSystemCounters, TaskCounters
 from beam_patterns.errors import PatternError
+from beam_patterns.filtering.filter import Filter
 from beam_patterns.io.files import AnyPath, match, require_reachable
-from beam_patterns.io.formats import format_named
+from beam_patterns.io.formats import Format, format_named
 from beam_patterns.io.readers import planning
 from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
 from beam_patterns.io.readers.casting import date_spelling, dtype_of
+from beam_patterns.io.readers.partitions import prune
+from beam_patterns.io.readers.spans import Span
+from beam_patterns.io.readers.spellings import Forms
+from beam_patterns.io.select import Select
 
 # An input this small is surveyed while the pipeline is built, which saves the job a stage.
 _DRIVER_BYTES, _DRIVER_SPLITS = 64 << 20, 128
 
 
 class Read(Pattern):
-    """Reads text, CSV, TSV, JSON Lines, Parquet or Avro files, local or on `gs://`.
+    """Reads text, CSV, JSON, XML, Parquet, Avro and other files, local or on `gs://`.
 
     Gives a dict for each record; a line of text is the field `line`. Each field has one type
     across all files, and is null in a file that lacks it. A malformed record fails the job,
-    naming its file, line and cause.
+    naming its file, line and cause. Folders such as `year=2024` supply fields that files lack.
 
     Large files are read in parallel splits and small ones in batches; a compressed file is
-    streamed by one worker. CSV and JSON Lines are passed over twice, first to learn their types.
-    Only the fields that later patterns use are parsed.
+    streamed by one worker. Formats that declare no types are passed over twice, first to learn
+    them. Only the fields that later patterns use are parsed.
 
     Args:
         paths: One or several files, folders or globs.
-        format: `text`, `csv`, `tsv`, `jsonl`, `parquet` or `avro`; by default, the extension's.
+        format: `text`, `csv`, `tsv`, `json`, `jsonl`, `xml`, `fixed`, `edges`, `parquet` or `avro`;
+            by default, the extension's.
+        where: A condition that records must meet, as for `Filter`. Unless it is a function, the
+            partition folders and Parquet row groups in which it cannot hold are skipped.
         fields: The only fields to give, in this order.
         types: For some fields, a Python type, a Polars dtype or the name of one.
         output_type: A NamedTuple or dataclass to give in place of dicts.
         rejects: Whether to return `(records, rejects)` instead of failing on a malformed record.
             A reject is a dict of `file`, `line`, `reason` and `record`, the original text.
-        encoding: The encoding of text, CSV and JSON Lines.
+        encoding: The encoding of any format but Parquet and Avro.
         delimiter: The character between cells; by default a comma, tab, semicolon or pipe.
         quote: The character around cells, or "" if there is none.
         header: The names of the columns, for files that have no header.
         skip_lines: How many lines are above the header.
         decimal: The decimal mark, "." or ",". The other one may group thousands.
         date_format: A `strftime` format for dates that are not ISO 8601.
+        columns: The fields of fixed-width text, as `{field: (start, stop)}` like slices.
+        record_tag: The XML elements that are records; by default, the root's children.
         reader_schema: The Avro schema, or record type, to resolve Avro files to.
 
     Example:
@@ -67,6 +79,7 @@ class Read(Pattern):
         paths: AnyPath | Iterable[AnyPath],
         *,
         format: str | None = None,
+        where: Formula | None = None,
         fields: Sequence[str] | None = None,
         types: Mapping[str, Any] | None = None,
         output_type: type | None = None,
@@ -78,14 +91,21 @@ class Read(Pattern):
         skip_lines: int | None = None,
         decimal: str | None = None,
         date_format: str | None = None,
+        columns: Mapping[str, Span] | None = None,
+        record_tag: str | None = None,
         reader_schema: Any = None,
     ) -> None:
         super().__init__()
-        self._paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
+        self.paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
         self._output_type = output_type
+        self._where = where
+        self._fields = _names("fields=", fields)
+        tested = () if where is None else Predicate(where, "where").fields
         self._options = Options(
-            format=format and format_named(format),
-            fields=_names("fields=", fields),
+            format=format_named(format) if format else Format.FIXED if columns else None,
+            where=where if isinstance(where, str | pl.Expr) else None,
+            fields=self._fields
+            and [*self._fields, *(n for n in tested if not may_have_field(self._fields, n))],
             types={name: dtype_of(wanted) for name, wanted in (types or {}).items()},
             rejects=rejects,
             encoding=encoding,
@@ -95,16 +115,19 @@ class Read(Pattern):
             skip_lines=skip_lines,
             decimal=decimal,
             date_format=date_format,
+            columns=columns,
+            record_tag=record_tag,
             reader_schema=reader_schema,
             output_type=output_type,
         )
         _check(self._options)
 
     def expand(self, begin: Any) -> Records | tuple[Records, Records]:
-        require_reachable(begin.pipeline, self._paths)
-        files = match(self._paths)
+        require_reachable(begin.pipeline, self.paths)
+        files = match(self.paths)
         reader = planning.reader_for(files, self._options)
-        splits = list(planning.splits_of(files, reader))
+        kept, partitions = prune(files, reader)
+        splits = list(planning.splits_of(kept, reader))
         batches = (
             begin
             | "Splits"
@@ -115,44 +138,60 @@ class Read(Pattern):
         size = sum(map(reader.size_in_memory, splits))
         plan: Any
         if len(splits) <= _DRIVER_SPLITS and (
-            size <= _DRIVER_BYTES or all(map(reader.surveys_quickly, files))
+            size <= _DRIVER_BYTES or all(map(reader.surveys_quickly, kept))
         ):
             surveys = planning.survey(splits, reader)
-            plan = planning.make_plan(surveys, reader)
+            plan = planning.make_plan(surveys, reader, partitions)
             size = sum(survey.size for _, survey in surveys)
             known = Known(size, plan.schema.names() or None, columnar=True, measured=True)
         else:
-            plan = beam.pvalue.AsSingleton(batches | "Plan" >> _PlanInJob(reader))
+            plan = beam.pvalue.AsSingleton(batches | "Plan" >> _PlanInJob(reader, partitions))
             known = Known(size, self._options.fields, columnar=True)
 
-        read = beam.ParDo(_ReadBatch(reader), plan).with_output_types(Block, rejects=dict[str, Any])
+        read = beam.ParDo(_ReadBatch(reader, splits[0], len(files) - len(kept)), plan)
+        read = read.with_output_types(Block, rejects=dict[str, Any])
         parts = batches | "Read" >> read.with_outputs("rejects", main="blocks")
-        records: Records = parts.blocks | Unpack(output_type=self._output_type, known=known)
+        records = self._wanted(parts.blocks, known)
         return (records, parts.rejects) if self._options.rejects else records
+
+    def _wanted(self, blocks: Blocks, known: Known) -> Records:
+        has_extras = self._options.fields != self._fields  # which only the condition needs
+        records = blocks | Unpack(
+            output_type=None if has_extras else self._output_type, known=known
+        )
+        if self._where is not None:
+            records |= "Where" >> Filter(self._where)
+        if self._fields and has_extras:
+            records |= "Fields" >> Select(*self._fields, output_type=self._output_type)
+        return records
 
 
 class _PlanInJob(beam.PTransform[Any, Any]):
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, partitions: Mapping[str, Forms]) -> None:
         super().__init__()
         self._reader = reader
+        self._partitions = partitions
 
     def expand(self, batches: Any) -> Any:
-        reader = self._reader
+        reader, partitions = self._reader, self._partitions
         return (
             batches
             | "Survey" >> beam.FlatMap(lambda batch: planning.survey(batch, reader))
             | "Gather" >> ToList()
-            | "Settle" >> beam.Map(lambda surveys: planning.make_plan(surveys, reader))
+            | "Settle" >> beam.Map(lambda surveys: planning.make_plan(surveys, reader, partitions))
         )
 
 
 class _ReadBatch(StatelessDoFn):
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, first: Split, skipped_files: int) -> None:
         self._reader = reader
+        self._first = first
+        self._skipped_files = skipped_files
 
     def process(self, batch: list[Split], plan: Plan) -> Iterator[Any]:
         FileSystemCounters.FILES_READ.inc(sum(split.start == 0 for split in batch))
         FileSystemCounters.BYTES_READ.inc(sum(split.stop - split.start for split in batch))
+        FileSystemCounters.FILES_SKIPPED.inc(self._skipped_files * (self._first in batch))
         rows = 0
         for part in planning.read(batch, self._reader, plan):
             if isinstance(part, Reject):
@@ -195,6 +234,10 @@ def _check(options: Options) -> None:
             "delimiter= / --delimiter takes one ASCII character other than the quote; "
             f"got {delimiter!r}"
         )
+    if options.columns is not None and (
+        options.format != Format.FIXED or not isinstance(options.columns, Mapping)
+    ):
+        raise PatternError("columns= / --columns gives each field's place in fixed-width text")
     if options.decimal not in (None, ".", ","):
         raise PatternError(f"decimal= / --decimal takes '.' or ','; got {options.decimal!r}")
     if options.date_format is not None:

@@ -29,7 +29,7 @@ def test_relative_files_folders_and_globs(tmp_path, monkeypatch, paths, expected
         saved(tmp_path / ROOT, name, "x")
     monkeypatch.chdir(tmp_path)
     found = match([f"{ROOT}/{path}" for path in paths])
-    assert found == [(str(tmp_path / ROOT / name), 1) for name in expected]
+    assert [file[:2] for file in found] == [(str(tmp_path / ROOT / name), 1) for name in expected]
 
 
 @pytest.mark.parametrize("name", ["missing.csv", "*.csv", "empty", "missing/*"])

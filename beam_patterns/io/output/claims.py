@@ -8,7 +8,8 @@ from apache_beam.io.filebasedsource import FileBasedSource
 from apache_beam.pipeline import AppliedPTransform
 
 from beam_patterns.errors import PatternError
-from beam_patterns.io.files import is_local, match, require_reachable
+from beam_patterns.io.database.base import sinks
+from beam_patterns.io.files import AnyPath, absolute, is_local, match, require_reachable
 from beam_patterns.io.output import storage
 from beam_patterns.io.output.destination import Destination
 from beam_patterns.io.output.folder import is_hidden
@@ -22,11 +23,23 @@ def claim(pipeline: beam.Pipeline, destination: Destination) -> None:
         outer, inner = sorted([other.path, destination.path], key=len)
         if f"{inner}/".startswith(f"{outer}/") and not is_hidden(inner[len(outer) :]):
             raise PatternError(f"{inner}: this job already writes to {outer}; choose another path")
-    with storage.failures_named(destination.path):
-        replaced = set(destination.replaced())
-    if replaced and (read := replaced.intersection(_inputs(pipeline.transforms_stack[0]))):
-        raise PatternError(f"{min(read)}: is this job's input, so it will not be replaced")
+    _require_not_read(pipeline, destination)
     _destinations(pipeline).append(destination)
+
+
+def require_inputs_kept(reader: beam.Pipeline, writer: beam.Pipeline) -> None:
+    """For a job of several pipelines: refuse one that would replace the input of another."""
+    for destination in _destinations(writer):
+        _require_not_read(reader, destination)
+
+
+def paths_read(pipeline: beam.Pipeline) -> list[str]:
+    """The files, folders and globs that `Read`, and Beam's own file sources, read."""
+    return [absolute(path) for path in _inputs(pipeline.transforms_stack[0])]
+
+
+def paths_written(pipeline: beam.Pipeline) -> list[str]:
+    return [each.path for each in _destinations(pipeline)]
 
 
 def discard_unfinished(pipeline: beam.Pipeline) -> None:
@@ -38,21 +51,29 @@ def discard_unfinished(pipeline: beam.Pipeline) -> None:
     for destination in _destinations(pipeline):
         with storage.failures_named(destination.path):
             destination.discard()
+    for sink in sinks(pipeline):
+        sink.remove(sink.run)
 
 
 def _destinations(pipeline: beam.Pipeline) -> list[Destination]:
     return vars(pipeline).setdefault("_beam_patterns_destinations", [])  # type: ignore[no-any-return]
 
 
-def _inputs(step: AppliedPTransform) -> Iterator[str]:
-    """The files that `Read`, and Beam's own file sources, read within `step`."""
+def _require_not_read(pipeline: beam.Pipeline, destination: Destination) -> None:
+    with storage.failures_named(destination.path):
+        replaced = set(destination.replaced())
+    if replaced and (paths := paths_read(pipeline)):
+        files = (os.path.realpath(path) if is_local(path) else path for path, *_ in match(paths))
+        if read := replaced.intersection(files):
+            raise PatternError(f"{min(read)}: is this job's input, so it will not be replaced")
+
+
+def _inputs(step: AppliedPTransform) -> Iterator[AnyPath]:
     source = getattr(step.transform, "source", None)
     if isinstance(step.transform, Read):
-        files = match(step.transform._paths)
+        paths = step.transform.paths
+        yield from paths if isinstance(paths, list) else [paths]
     elif isinstance(source, FileBasedSource) and source._pattern.is_accessible():
-        files = match(source._pattern.get())
-    else:
-        files = []
-    yield from (os.path.realpath(path) if is_local(path) else path for path, _ in files)
+        yield source._pattern.get()
     for part in step.parts:
         yield from _inputs(part)

@@ -167,8 +167,13 @@ class Folder(Destination):
         data = storage.read(path)
         try:
             content: Any = json.loads(data)
-            if (content["format"], content["version"]) == (_FORMAT, _VERSION):
+            if content["format"] != _FORMAT:
+                return None
+            if (version := content["version"]) == _VERSION:
                 return Manifest(*(content[name] for name in Manifest._fields))
         except (ValueError, KeyError, TypeError):
-            pass
-        return None
+            return None
+        raise PatternError(
+            f"{path}: has format version {version!r}, and this release knows only {_VERSION}; "
+            "upgrade beam-patterns"
+        )

@@ -7,9 +7,8 @@ from typing import Any
 
 from beam_patterns._core.values import plain
 from beam_patterns.errors import PatternError
+from beam_patterns.io.files import HIVE_NULL
 from beam_patterns.io.writers.scalars import spelled
-
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 _MAX_NAME_BYTES = 255
 # Hive's readers take the last two for null.

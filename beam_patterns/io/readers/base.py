@@ -16,6 +16,7 @@ from beam_patterns._core.values import frame_of, nulls
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
 from beam_patterns.io.readers.casting import Spelling, convert, misfit, widest
+from beam_patterns.io.readers.spans import Span
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Options:
     date_format: str | None = None
     reader_schema: Any = None
     output_type: type | None = None
+    columns: Mapping[str, Span] | None = None
+    record_tag: str | None = None
+    #: A condition by which to skip files and row groups. Readers need not apply it to rows.
+    where: str | pl.Expr | None = None
 
 
 class Split(NamedTuple):
@@ -71,6 +76,8 @@ class Plan:
     notes: Mapping[Split, Any]
     #: By path, the names that a file spells in another letter case than the plan does.
     aliases: Mapping[str, Mapping[str, str]]
+    #: By path, the fields that a file lacks and its folders supply, as text.
+    restored: Mapping[str, Mapping[str, str | None]]
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -128,6 +135,8 @@ class Reader(ABC):
 
     #: Whether `Name` in one file and `name` in another are the same field.
     ignores_case = False
+    #: Whether a survey gives the forms of each field's values, which are all text.
+    infers_types = False
     #: What the `line` of a `Reject` counts.
     unit = "line"
 

@@ -6,37 +6,33 @@ from functools import partial
 import polars as pl
 
 from beam_patterns.io.files import File
-from beam_patterns.io.readers import spellings
-from beam_patterns.io.readers.base import Found, Options, Plan, Reject, Split, Survey, Unread
-from beam_patterns.io.readers.casting import Spelling
-from beam_patterns.io.readers.layout import HEAD_BYTES, Layout, find_layout
-from beam_patterns.io.readers.lines import LineReader
+from beam_patterns.io.readers.base import Options, Plan, Reject, Split, Survey, Unread
+from beam_patterns.io.readers.inferring import InferringReader
+from beam_patterns.io.readers.layout import Layout, find_layout
+from beam_patterns.io.readers.lines import Top
 from beam_patterns.io.readers.rows import Rows
-from beam_patterns.io.readers.spellings import TEXT, Form
+from beam_patterns.io.readers.spellings import TEXT, Forms
 
+#: The header must end within this many lines after any that are skipped.
+_TOP_LINES = 300
 _SAMPLE_ROWS = 256
 
 
-class DelimitedReader(LineReader):
+class DelimitedReader(InferringReader):
     """Rows of cells under a header. Types are inferred from every value of the input."""
-
-    ignores_case = True
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         # The forms met so far, by delimiter and field. A row made of those needs no second look.
-        self._forms: dict[tuple[str, str], dict[Form, str]] = {}
+        self._forms: dict[tuple[str, str], Forms] = {}
 
     def layout(self, file: File) -> Layout:
         """What the top of `file` says about the rest."""
-        with self.open(file) as stream:
-            head = stream.read(HEAD_BYTES)
-            if b"\0" in head[:3]:
-                raise self.undecodable(file)
-            return self.find_layout(head, file.path)
+        top = self.top(file, (self.options.skip_lines or 0) + _TOP_LINES)
+        return self.find_layout(top, file.path)
 
-    def find_layout(self, head: bytes, path: str) -> Layout:
-        return find_layout(head, path, self.options)
+    def find_layout(self, top: Top, path: str) -> Layout:
+        return find_layout(top, path, self.options)
 
     def table(self, layout: Layout) -> Rows:
         """The grammar of the rows."""
@@ -54,14 +50,6 @@ class DelimitedReader(LineReader):
         # A delimiter at the end of every line makes a column with no name and no values.
         fields = {name: f for name, f in forms.items() if f or name not in layout.unnamed}
         return Survey(fields, self.size_in_memory(split), notes)
-
-    def settle(self, name: str, found: Found) -> Spelling:
-        def forms_of(field: str) -> dict[Form, str]:
-            return {
-                form: text for _, forms in reversed(found[field]) for form, text in forms.items()
-            }
-
-        return spellings.choose(name, found[name][0][0], forms_of(name), map(forms_of, found))
 
     def read(self, split: Split, plan: Plan) -> Iterator[pl.DataFrame | Unread | Reject]:
         layout, path = self.layout(split.file), split.file.path
@@ -83,21 +71,20 @@ class DelimitedReader(LineReader):
         # Rejects need line numbers, which the survey counts.
         return set(wanted) <= set(self.options.types) and not self.options.rejects
 
-    def _known(self, layout: Layout, name: str) -> dict[Form, str]:
+    def _known(self, layout: Layout, name: str) -> Forms:
         return self._forms.setdefault((layout.delimiter, name), {})
 
     def _learn(self, table: Rows, records: pl.Series) -> bool:
         """Take in the forms of the values in `records`. Returns whether all rows are regular."""
-        layout, options = table.layout, self.options
+        layout = table.layout
 
-        def open_fields() -> dict[str, dict[Form, str]]:
+        def open_fields() -> dict[str, Forms]:
             known = {name: self._known(layout, name) for name in layout.names}
             return {name: found for name, found in known.items() if TEXT not in found}
 
         def study(rows: pl.Series) -> None:
             if len(rows) and (fields := open_fields()):
-                for column in table.sift(rows, list(fields))[1]:
-                    fields[column.name] |= spellings.forms_in(column, layout.delimiter, options)
+                self.learn(fields, table.sift(rows, list(fields))[1], layout.delimiter)
 
         if not any(self._known(layout, name) for name in layout.names):
             study(records.gather_every(len(records) // _SAMPLE_ROWS + 1))

@@ -11,27 +11,34 @@ from beam_patterns.io.readers import spellings
 from beam_patterns.io.readers.base import Found
 from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.delimited import DelimitedReader
-from beam_patterns.io.readers.layout import Layout, Top
+from beam_patterns.io.readers.layout import Layout
+from beam_patterns.io.readers.lines import Top
 from beam_patterns.io.readers.rows import Rows
-from beam_patterns.io.readers.spellings import Form
+from beam_patterns.io.readers.spellings import Forms
 
 _NAMES = ("source", "target", "weight")
-_SAMPLE_ROWS, _SAMPLE_LINES = 30, 2000
+_SAMPLE_ROWS = 30
 #: A whole line, or the rest of one after a `#` that stands alone and so is no hashtag.
 _COMMENT = r"^[ \t]*[#%].*|[ \t]#[ \t].*"
 _CELL = r"[^ \t\r\n]+"
+#: Cells that begin no comment.
+_FIRST_CELL, _LATER_CELL = r"[^#% \t\r\n][^ \t\r\n]*", rf"(?:#{_CELL}|[^# \t\r\n][^ \t\r\n]*)"
 
 
 class EdgeListReader(DelimitedReader):
     """One edge on each line. The first tells how many cells they have."""
 
-    def find_layout(self, head: bytes, path: str) -> Layout:
+    def find_layout(self, top: Top, path: str) -> Layout:
         options, skip = self.options, self.options.skip_lines or 0
-        top = Top(head, skip + _SAMPLE_LINES)
         numbered = itertools.islice(enumerate(top.lines), skip, None)
         rows = ((at, re.findall(_CELL, re.sub(_COMMENT, "", line))) for at, line in numbered)
         sample = list(itertools.islice((row for row in rows if row[1]), _SAMPLE_ROWS))
         first, cells = sample[0] if sample else (min(skip, len(top.lines)), [])
+        if not sample and top.is_cut_off:
+            raise PatternError(
+                f"{path}: no edge is near the top of the file; "
+                "set skip_lines= / --skip-lines to the number of lines above the first"
+            )
         columns = (f"column_{place}" for place in range(len(_NAMES) + 1, len(cells) + 1))
         names = tuple(options.header or [*_NAMES[: max(2, len(cells))], *columns])
         if options.skip_lines is None and sample and _is_heading(top, [c for _, c in sample]):
@@ -75,10 +82,10 @@ class _Edges(Rows):
     def is_filler(self, records: pl.Series) -> pl.Series:
         return records.is_null()  # no strict row is
 
-    def has_forms(self, records: pl.Series, forms: dict[str, dict[Form, str]]) -> pl.Series:
+    def has_forms(self, records: pl.Series, forms: dict[str, Forms]) -> pl.Series:
         cells = []
         for place, name in enumerate(self.layout.names):
-            any_cell = rf"(?:#{_CELL}|[^# \t\r\n]+[^ \t\r\n]*)" if place else r"[^#%\s][^ \t\r\n]*"
+            any_cell = _LATER_CELL if place else _FIRST_CELL
             known = [f.regex for f in forms.get(name, ()) if " " not in f.regex and f.spellings]
             cells.append(f"(?:{'|'.join(known) or '$.'})" if name in forms else any_cell)
         return records.str.contains("^" + "[ \t]".join(cells) + r"(?:\r?\n)?$")

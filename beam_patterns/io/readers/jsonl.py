@@ -1,26 +1,27 @@
-"""JSON Lines.
+"""JSON Lines, and other JSON once it has been put in lines.
 
 Polars parses quickly but bends values to fit a schema. So it is given only lines that a regular
 expression has shown to fit already, and Python's parser gets the few others.
 """
 
+import decimal
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
+from pathlib import PurePosixPath
 from typing import Any
 
 import polars as pl
 
-from beam_patterns._core.values import frame_of
-from beam_patterns.errors import PatternError
+from beam_patterns._core.values import column_of, frame_of
 from beam_patterns.io.files import File
-from beam_patterns.io.readers import shapes
+from beam_patterns.io.readers import json_documents, shapes
 from beam_patterns.io.readers.base import Found, Options, Plan, Reject, Split, Survey, Unread
-from beam_patterns.io.readers.lines import LineReader
+from beam_patterns.io.readers.lines import Body, Chunk, LineReader, require_few_fields
 from beam_patterns.io.readers.shapes import Scalar, Shape
+from beam_patterns.io.writers.columns import native
 
-MAX_FIELDS = 2000
-
+_GLANCE = 64 << 10
 _SAMPLE_LINES = 256
 _LAYOUT_HINT = "JSON Lines holds one whole object on each line"
 
@@ -35,9 +36,25 @@ class JsonLinesReader(LineReader):
     def surveys_quickly(self, file: File) -> bool:
         return False
 
+    def can_split(self, file: File) -> bool:
+        return super().can_split(file) and not self._is_document(file)
+
+    def chunks(self, split: Split, body: Body) -> Iterator[Chunk]:
+        if not self._is_document(split.file):
+            yield from super().chunks(split, body)
+            return
+        with self.open(split.file) as stream:
+            yield from json_documents.chunks(stream, split.file)
+
+    def _is_document(self, file: File) -> bool:
+        promises_lines = {".jsonl", ".ndjson"} & set(PurePosixPath(file.path.lower()).suffixes)
+        return not promises_lines and json_documents.is_document(self.head(file, _GLANCE))
+
     def survey(self, split: Split) -> Survey:
         path, body = split.file.path, self.plain_body(split.file)
         notes = self.take_notes(split, body, lambda lines: self._unusual(lines, path).is_empty())
+        if self._is_document(split.file):  # its chunks are not ranges of the file
+            notes = notes._replace(regular=None)
         return Survey(dict(self._shapes), self.size_in_memory(split), notes)
 
     def settle(self, name: str, found: Found) -> pl.DataType:
@@ -57,7 +74,7 @@ class JsonLinesReader(LineReader):
             rows = pl.int_range(len(chunk.records), eager=True)
             rows = rows.filter(~rows.is_in(dropped))
             data = chunk.records.gather(rows).str.join("").cast(pl.Binary).item()
-            values = _parse(plan.stored, len(dropped) == len(parsed), data, plan.schema.names())
+            values = _parse(plan, len(dropped) == len(parsed), data, plan.schema.names())
             frame, misfits = plan.sift(values)
             reasons |= {rows[index]: reason for index, reason in misfits.items()}
             yield from self.rejects(reasons, chunk, split, body, plan)
@@ -83,8 +100,7 @@ class JsonLinesReader(LineReader):
             for name, value in record.items():
                 known = self._shapes.get(name, Scalar.NULL)
                 self._shapes[name] = shapes.merge(known, shapes.shape_of(value))
-        if len(self._shapes) > MAX_FIELDS:
-            raise PatternError(f"{path}: the records have over {MAX_FIELDS} fields between them")
+        require_few_fields(self._shapes, path)
 
 
 def _object(line: str) -> dict[str, Any] | str | None:
@@ -105,24 +121,41 @@ def _object(line: str) -> dict[str, Any] | str | None:
 
 
 def _load(plan: Plan, path: str, data: bytes, names: Sequence[str]) -> pl.DataFrame:
-    return plan.only(names).conform(_parse(plan.stored, True, data, names), path)
+    return plan.only(names).conform(_parse(plan, True, data, names), path)
 
 
-def _parse(
-    dtypes: Mapping[str, pl.DataType], ordinary: bool, data: bytes, names: Sequence[str]
-) -> pl.DataFrame:
+def _parse(plan: Plan, ordinary: bool, data: bytes, names: Sequence[str]) -> pl.DataFrame:
     """These fields of the objects in `data`, which is `ordinary` if Polars may parse it."""
-    quick = {
-        name: dtypes[name] for name in names if data and ordinary and dtypes[name] != pl.Object
-    }
+    dtypes = plan.stored
+    # A float would lose digits on the way to a decimal.
+    exact = [name for name in names if "Decimal" in str(plan.schema[name])]
+    slow = [
+        n for n in names if n not in exact and not (data and ordinary and dtypes[n] != pl.Object)
+    ]
+    quick = {name: dtypes[name] for name in names if name not in {*exact, *slow}}
     columns = pl.read_ndjson(data, schema=quick).to_dict() if quick else {}
-    if slow := [name for name in names if name not in quick]:
-        records = [_DECODER.decode(line.decode()) for line in data.splitlines()]
-        for name in slow:
-            columns[name] = pl.Series(
-                name, [record.get(name) for record in records], dtypes[name], strict=False
-            )
+    for name, values in _values(_DECODER, data, slow):
+        columns[name] = pl.Series(name, values, dtypes[name], strict=False)
+    for name, values in _values(_EXACT_DECODER, data, exact):
+        columns[name] = _with_every_digit(values, plan.schema[name]).alias(name)
     return frame_of([columns[name] for name in names], 0 if names else len(data.splitlines()))
+
+
+def _values(
+    decoder: json.JSONDecoder, data: bytes, names: Sequence[str]
+) -> Iterator[tuple[str, list[Any]]]:
+    records = [decoder.decode(line.decode()) for line in data.splitlines()] if names else []
+    return ((name, [record.get(name) for record in records]) for name in names)
+
+
+def _with_every_digit(values: list[Any], wanted: pl.DataType) -> pl.Series:
+    if wanted.is_nested():
+        return native(column_of(values))
+    texts = [
+        f"{value:f}" if isinstance(value, decimal.Decimal) and abs(value.adjusted()) < 99 else value
+        for value in values
+    ]
+    return pl.Series(texts, dtype=pl.Object)
 
 
 def _first_of_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -131,3 +164,4 @@ def _first_of_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_first_of_each)
+_EXACT_DECODER = json.JSONDecoder(object_pairs_hook=_first_of_each, parse_float=decimal.Decimal)

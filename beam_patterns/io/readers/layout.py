@@ -1,6 +1,5 @@
 """The top of a delimited file: its delimiter, its header and any title above that."""
 
-import codecs
 import csv
 import itertools
 import re
@@ -12,7 +11,7 @@ from beam_patterns.errors import PatternError
 from beam_patterns.io.formats import Format, format_of
 from beam_patterns.io.readers.base import Options
 from beam_patterns.io.readers.framing import Quoting
-from beam_patterns.io.readers.lines import Body
+from beam_patterns.io.readers.lines import Body, Top
 
 DELIMITERS = ",\t;|"
 HEADER_HINT = (
@@ -20,11 +19,7 @@ HEADER_HINT = (
     "or name the columns with header= / --header"
 )
 
-#: The header must end within this many bytes, and 300 lines after any that are skipped.
-HEAD_BYTES = 1 << 20
-
-_SAMPLE_ROWS, _SAMPLE_LINES = 30, 300
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SAMPLE_ROWS = 30
 _NUMBER_OR_DATE = re.compile(r"[+-]?\d[\d.,:/ T-]*")
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -50,25 +45,9 @@ class _Row(NamedTuple):
     stop: int
 
 
-class Top:
-    """The first lines of a file, up to a number of them."""
-
-    def __init__(self, head: bytes, lines: int | None) -> None:
-        self._bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
-        text = codecs.getincrementaldecoder("utf-8")().decode(head[self._bom :])
-        self.lines = [line[0] for line in itertools.islice(_LINE.finditer(text), lines)]
-
-    def body_after(self, lines: int, quoting: Quoting | None = None) -> Body:
-        """The rest of the file, below this many lines."""
-        return Body(self._bom + len("".join(self.lines[:lines]).encode()), lines, quoting)
-
-
-def find_layout(head: bytes, path: str, options: Options) -> Layout:
-    """The layout of the file that begins with `head`."""
-    skip = options.skip_lines or 0
-    top = Top(head, skip + _SAMPLE_LINES)
-    lines = top.lines
-
+def find_layout(top: Top, path: str, options: Options) -> Layout:
+    """The layout of the file that begins with `top`."""
+    lines, skip = top.lines, options.skip_lines or 0
     candidates = options.delimiter or DELIMITERS
     if lines and (declared := re.fullmatch(r"sep=([ -~\t])[\r\n]+", lines[0])):  # Excel's hint
         candidates, skip = options.delimiter or declared[1], max(skip, 1)
@@ -81,8 +60,7 @@ def find_layout(head: bytes, path: str, options: Options) -> Layout:
         cells, start, stop = rows[0] if rows else ([], len(lines), len(lines))
     header = "".join(lines[start:stop]).rstrip("\r\n")
     body = top.body_after(stop, Quoting(delimiter, options.quote) if options.quote else None)
-    is_cut_off = stop >= len(lines) and (body.offset < len(head) or len(head) == HEAD_BYTES)
-    if is_cut_off:
+    if stop >= len(lines) and top.is_cut_off:
         raise PatternError(f"{path}: no header ends near the top of the file; {HEADER_HINT}")
     names = tuple(cell or f"column_{place}" for place, cell in enumerate(cells, start=1))
     if header and (fault := _header_fault(rows, names, options)):

@@ -1,7 +1,10 @@
 """What the formats made of lines share: decoding, chunks of whole records and line numbers."""
 
 import codecs
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -19,9 +22,14 @@ from beam_patterns.io.readers.base import Plan, Reader, Reject, Split, Survey, U
 from beam_patterns.io.readers.framing import Offsets, Quoting
 
 CHUNK_BYTES = 16 << 20
+#: What is above the first record must end within this many bytes.
+HEAD_BYTES = 1 << 20
+MAX_FIELDS = 2000
 
 #: Text is about this many times larger once parsed, and compressed text this many times more.
 _GROWTH, _COMPRESSION = 2, 5
+_UTF8 = ("utf-8", "utf-8-sig")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
@@ -66,15 +74,46 @@ class Body(NamedTuple):
     quoting: Quoting | None = None
 
 
+class Top:
+    """The first lines of a file, up to a number of them."""
+
+    def __init__(self, head: bytes, lines: int) -> None:
+        self._bom = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
+        text = codecs.getincrementaldecoder("utf-8")().decode(head[self._bom :])
+        found = list(itertools.islice(_LINE.finditer(text), lines))
+        self.lines = [line[0] for line in found]
+        #: Whether the file may go on below them.
+        self.is_cut_off = len(head) == HEAD_BYTES or bool(found and found[-1].end() < len(text))
+
+    def body_after(self, lines: int, quoting: Quoting | None = None) -> Body:
+        """The rest of the file, below this many lines."""
+        return Body(self._bom + len("".join(self.lines[:lines]).encode()), lines, quoting)
+
+
 class LineReader(Reader):
     """A reader of text in which a line end ends a record."""
 
-    def can_split(self, file: File) -> bool:
-        return self._is_utf8 and not compression_of(file.path)
+    #: A file and its encoding, which is asked for many times in a row.
+    _last_seen: tuple[File | None, str] = None, ""
 
-    @property
-    def _is_utf8(self) -> bool:
-        return codecs.lookup(self.options.encoding).name in ("utf-8", "utf-8-sig")
+    def can_split(self, file: File) -> bool:
+        return self._can_seek(file)
+
+    def _can_seek(self, file: File) -> bool:
+        return not compression_of(file.path) and self.is_utf8(file)
+
+    def is_utf8(self, file: File) -> bool:
+        """Whether `open` leaves the text of `file` as it is."""
+        return self._encoding(file) in _UTF8
+
+    def _encoding(self, file: File) -> str:
+        """The one that was named, or else the kind of Unicode that the first bytes show."""
+        if (named := codecs.lookup(self.options.encoding).name) not in _UTF8:
+            return named
+        if self._last_seen[0] != file:
+            with _unpacked(file) as stream:
+                self._last_seen = file, json.detect_encoding(stream.read(4))
+        return self._last_seen[1]
 
     def size_in_memory(self, split: Split) -> int:
         packed = _COMPRESSION if compression_of(split.file.path) else 1
@@ -83,33 +122,37 @@ class LineReader(Reader):
     @contextmanager
     def open(self, file: File) -> Iterator[BinaryIO]:
         """The content of `file` as UTF-8, which is seekable if the file can be split."""
-        with open_file(file.path) as stream:
+        with _unpacked(file) as stream:
             try:
-                if not self.can_split(file):
-                    stream = pa.PythonFile(stream, mode="r")
-                if compression := compression_of(file.path):
-                    stream = pa.CompressedInputStream(stream, compression.value)
-                if not self._is_utf8:
-                    stream = pa.transcoding_input_stream(stream, self.options.encoding, "utf-8")
+                if not self.is_utf8(file):
+                    source = pa.PythonFile(stream, "r")
+                    stream = pa.transcoding_input_stream(source, self._encoding(file), "utf-8")
                 yield stream
             except UnicodeError as error:
                 raise self.undecodable(file) from error
-            except OSError as error:
-                raise PatternError(f"{file.path}: is truncated or damaged: {error}") from error
 
     def undecodable(self, file: File) -> PatternError:
         """The error for bytes that are not text in the chosen encoding."""
         return PatternError(
-            f"{file.path}: is not {self.options.encoding} text; "
+            f"{file.path}: is not {self._encoding(file).removesuffix('-sig')} text; "
             "set encoding= / --encoding to what it was saved as, such as cp1252 or utf-16"
         )
 
+    def head(self, file: File, size: int = HEAD_BYTES) -> bytes:
+        """The first bytes of `file`."""
+        with self.open(file) as stream:
+            return stream.read(size)
+
+    def top(self, file: File, lines: int) -> Top:
+        """The first lines of `file`."""
+        try:
+            return Top(self.head(file), lines)
+        except UnicodeError as error:
+            raise self.undecodable(file) from error
+
     def plain_body(self, file: File) -> Body:
         """All of `file` but a byte-order mark."""
-        with self.open(file) as stream:
-            head = stream.read(len(codecs.BOM_UTF8))
-        if b"\0" in head:  # UTF-16 of plain letters would pass for UTF-8
-            raise self.undecodable(file)
+        head = self.head(file, len(codecs.BOM_UTF8))
         return Body(offset=len(head) if head == codecs.BOM_UTF8 else 0)
 
     def chunks(self, split: Split, body: Body) -> Iterator[Chunk]:
@@ -125,7 +168,8 @@ class LineReader(Reader):
                 lengths = np.diff(np.r_[0, chunk.record_ends, len(data)])
                 if lengths.max() > framing.MAX_RECORD_BYTES:
                     before = self._lines_before(split, body) + chunk.line_of(int(lengths.argmax()))
-                    raise _too_long(split.file, before + 1, body)
+                    hint = "; is a quote left unclosed?" if body.quoting else ""
+                    raise too_long(split.file, before + 1, hint)
                 if chunk.data:
                     if not chunk.data.isascii():
                         chunk.data.decode()  # raises unless it is UTF-8
@@ -156,7 +200,7 @@ class LineReader(Reader):
         with self.open(file) as stream:
             for index, (offset, size, rows) in enumerate(notes.regular or ()):
                 if index == 0:
-                    (stream.seek if self.can_split(file) else stream.read)(offset)
+                    (stream.seek if self._can_seek(file) else stream.read)(offset)
                 data = stream.read(size)
                 if len(data) < size:
                     raise PatternError(f"{file.path}: changed while it was being read")
@@ -186,7 +230,7 @@ class LineReader(Reader):
 
     def _seek(self, stream: BinaryIO, split: Split, body: Body) -> tuple[int, float]:
         """Move to the first record of `split`. Returns that offset and the one after its last."""
-        if not self.can_split(split.file):
+        if not self._can_seek(split.file):
             stream.read(body.offset)
             return body.offset, float("inf")
         start, stop = (
@@ -197,6 +241,17 @@ class LineReader(Reader):
         )
         stream.seek(start)
         return start, stop
+
+
+@contextmanager
+def _unpacked(file: File) -> Iterator[BinaryIO]:
+    with open_file(file.path) as stream:
+        try:
+            if compression := compression_of(file.path):
+                stream = pa.CompressedInputStream(pa.PythonFile(stream, "r"), compression.value)
+            yield stream
+        except OSError as error:
+            raise PatternError(f"{file.path}: is truncated or damaged: {error}") from error
 
 
 def _whole_records(
@@ -212,12 +267,16 @@ def _whole_records(
     return Chunk(data[:size], offset, line, lines[lines <= size], records)
 
 
-def _too_long(file: File, line: int, body: Body) -> PatternError:
-    cause = "; is a quote left unclosed?" if body.quoting else ""
+def too_long(file: File, line: int, hint: str = "") -> PatternError:
+    """The error for a record past the size limit."""
     limit = framing.MAX_RECORD_BYTES >> 20
-    return PatternError(
-        f"{file.path}, line {line}: the record is over the {limit} MiB limit{cause}"
-    )
+    return PatternError(f"{file.path}, line {line}: the record is over the {limit} MiB limit{hint}")
+
+
+def require_few_fields(fields: Sized, path: str) -> None:
+    """Refuse records whose names are data, which would make a table of mostly nulls."""
+    if len(fields) > MAX_FIELDS:
+        raise PatternError(f"{path}: the records have over {MAX_FIELDS} fields between them")
 
 
 class TextReader(LineReader):

@@ -1,7 +1,7 @@
 """Parquet. A column is fetched only when a pattern asks for it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,8 +12,10 @@ import pyarrow.parquet as pq
 from polars.exceptions import PanicException, PolarsError
 
 from beam_patterns._core.values import frame_of
+from beam_patterns.counters import FileSystemCounters
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import is_local, open_file
+from beam_patterns.io.readers import statistics
 from beam_patterns.io.readers.base import Plan, Reader, Reject, Split, Survey, Unread
 
 #: Small row groups are read together, up to this many bytes in memory.
@@ -51,9 +53,11 @@ class ParquetReader(Reader):
     def read(self, split: Split, plan: Plan) -> Iterator[pl.DataFrame | Unread | Reject]:
         path = split.file.path
         with opened(path) as file:
-            footer = file.metadata
+            footer, where = file.metadata, self.options.where
+            skipped = set() if where is None else statistics.ruled_out(where, file, plan)
+        FileSystemCounters.ROW_GROUPS_SKIPPED.inc(sum(_is_in(split, footer, at) for at in skipped))
         may_reject = self.options.types and self.options.rejects
-        for groups in _groups_in(split, footer):
+        for groups in _groups_in(split, footer, skipped):
             if may_reject or groups.size > MAX_GROUP_BYTES:
                 yield from _stream(path, footer, groups, plan)
             else:
@@ -89,15 +93,22 @@ def _dtype(column: pa.Field, path: str) -> pl.DataType:
     return pl.String() if dtype == pl.Categorical else dtype
 
 
-def _groups_in(split: Split, footer: pq.FileMetaData) -> Iterator[_Groups]:
-    """The split's share of the row groups, which are dealt out evenly over the file's bytes."""
+def _is_in(split: Split, footer: pq.FileMetaData, index: int) -> bool:
+    """Row groups are dealt out evenly over the file's bytes."""
+    return bool(split.start <= index * split.file.size // footer.num_row_groups < split.stop)
+
+
+def _groups_in(
+    split: Split, footer: pq.FileMetaData, skipped: Container[int] = ()
+) -> Iterator[_Groups]:
+    """The split's share of the row groups."""
     count, row = footer.num_row_groups, 0
     held: _Groups | None = None
     for index in range(count):
         group = footer.row_group(index)
-        if split.start <= index * split.file.size // count < split.stop:
+        if _is_in(split, footer, index) and index not in skipped:
             size = max(group.total_byte_size, group.num_rows * group.num_columns * _BYTES_PER_VALUE)
-            if held is None or held.size + size > BLOCK_BYTES:
+            if held is None or index - 1 in skipped or held.size + size > BLOCK_BYTES:
                 if held:
                     yield held
                 held = _Groups(first_row=row)

@@ -1,7 +1,7 @@
 """From files to blocks, with no runner: the splits, the plan and the reading of each batch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from beam_patterns.io.readers.base import (
     Unread,
 )
 from beam_patterns.io.readers.casting import Spelling
+from beam_patterns.io.readers.spellings import Forms, choose
 
 SPLIT_BYTES = 64 << 20
 
@@ -53,7 +54,8 @@ def reader_for(files: Sequence[File], options: Options) -> Reader:
 def splits_of(files: Iterable[File], reader: Reader) -> Iterator[Split]:
     """Each file in equal parts, or whole if it is small or cannot be split."""
     for file in files:
-        count = max(1, -(-file.size // SPLIT_BYTES)) if reader.can_split(file) else 1
+        is_split = file.size > SPLIT_BYTES and reader.can_split(file)
+        count = -(-file.size // SPLIT_BYTES) if is_split else 1
         for part in range(count):
             yield Split(file, part * file.size // count, (part + 1) * file.size // count)
 
@@ -79,17 +81,24 @@ def survey(splits: Iterable[Split], reader: Reader) -> list[tuple[Split, Survey]
     return [(split, reader.survey(split)) for split in splits]
 
 
-def make_plan(surveys: Surveys, reader: Reader) -> Plan:
-    """Settle the input's fields and their types. The order of `surveys` does not matter."""
-    options = reader.options
+def make_plan(
+    surveys: Surveys, reader: Reader, partitions: Mapping[str, Forms] | None = None
+) -> Plan:
+    """Settle the input's fields and their types. The order of `surveys` does not matter.
+
+    `partitions` has the forms that partition fields take in the names of folders.
+    """
+    options, partitions = reader.options, partitions or {}
     asked = [*(options.fields or ()), *options.types]
-    spelled = {name.casefold(): name for name in asked}
+    spelled = {name.casefold(): name for name in (*partitions, *asked)}
     found: dict[str, list[tuple[str, Any]]] = defaultdict(list)
     aliases: dict[str, dict[str, str]] = defaultdict(dict)
-    notes = {}
+    notes, restored = {}, {}
     for split, (fields, _, note) in sorted(surveys, key=lambda pair: pair[0]):
         if note is not None:
             notes[split] = note
+        if lacking := partitions.keys() - fields.keys():
+            restored[split.file.path] = {n: split.file.partition.get(n) for n in lacking}
         for own, evidence in fields.items():
             name = spelled.setdefault(own.casefold(), own) if reader.ignores_case else own
             if name in fields or len(fields) > len(set(map(str.casefold, fields))):
@@ -98,23 +107,30 @@ def make_plan(surveys: Surveys, reader: Reader) -> Plan:
                 aliases[split.file.path][own] = name
             found[name].append((split.file.path, evidence))
 
+    names = list(dict.fromkeys([*found, *partitions]))
     for name in asked:
-        if found and name not in found:  # input with no fields at all is just empty
-            raise unknown_name("field", name, found)
+        if found and name not in names:  # input with no fields at all is just empty
+            raise unknown_name("field", name, names)
     columns, stored = {}, {}
-    for name in options.fields or found:
+    for name in options.fields or names:
         given = options.types.get(name)
-        natural = _settle(reader, name, found, has_type=given is not None)
+        natural = _settle(reader, name, found, partitions.get(name))
         stored[name] = natural.dtype
         columns[name] = natural if given is None else _as_told(given, options)
-    return Plan(columns, stored, notes, dict(aliases))
+    return Plan(columns, stored, notes, dict(aliases), restored)
 
 
-def _settle(reader: Reader, name: str, found: Found, has_type: bool) -> Spelling:
+def _settle(reader: Reader, name: str, found: Found, in_folders: Forms | None) -> Spelling:
+    settled: pl.DataType | Spelling
     try:
-        settled = reader.settle(name, found) if name in found else pl.Null()
+        if name not in found:
+            settled = pl.Null() if in_folders is None else choose(name, "folders", in_folders, ())
+        elif in_folders and reader.infers_types:  # the values in skipped files count too
+            settled = reader.settle(name, {**found, name: [*found[name], ("", in_folders)]})
+        else:
+            settled = reader.settle(name, found)
     except PatternError:
-        if not has_type:
+        if name not in reader.options.types:
             raise
         settled = pl.Null()  # the files disagree, and the user has chosen
     return settled if isinstance(settled, Spelling) else Spelling(settled)
@@ -129,11 +145,13 @@ def read(splits: Iterable[Split], reader: Reader, plan: Plan) -> Iterator[Unread
     held: list[Unread] = []
     size = 0
     for split in splits:
+        constants = _constants(split.file.path, plan)
         for part in reader.read(split, plan):
             if isinstance(part, Reject):
                 yield part
                 continue
-            held.append(part if isinstance(part, Unread) else _at_hand(part))
+            part = part if isinstance(part, Unread) else _at_hand(part)
+            held.append(part._replace(load=partial(_fill, part, constants)) if constants else part)
             # The guess from a file's size is far too low if the file is packed tightly.
             size += max(reader.size_in_memory(split), held[-1].rows * len(plan.columns) * 8)
             if size >= _BLOCK_BYTES:
@@ -141,6 +159,22 @@ def read(splits: Iterable[Split], reader: Reader, plan: Plan) -> Iterator[Unread
                 held, size = [], 0
     if held:
         yield _joined(held)
+
+
+def _constants(path: str, plan: Plan) -> dict[str, pl.Series]:
+    """The one value of each field that the folders of a file supply."""
+    texts = {
+        name: [text] for name, text in plan.restored.get(path, {}).items() if name in plan.columns
+    }
+    frame = pl.DataFrame(texts, dict.fromkeys(texts, pl.String))
+    return plan.only(list(texts)).conform(frame, path).to_dict() if texts else {}
+
+
+def _fill(part: Unread, constants: Mapping[str, pl.Series], names: Sequence[str]) -> pl.DataFrame:
+    stored = [name for name in names if name not in constants]
+    columns = part.load(stored).to_dict() if stored else {}
+    columns |= {name: value.new_from_index(0, part.rows) for name, value in constants.items()}
+    return pl.DataFrame([columns[name] for name in names])
 
 
 def _at_hand(frame: pl.DataFrame) -> Unread:

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from beam_patterns.io.readers.layout import DELIMITERS, HEADER_HINT, Layout
-from beam_patterns.io.readers.spellings import Form
+from beam_patterns.io.readers.spellings import Forms
 
 #: Past this, one regular expression for a whole row is slower than one for each column.
 _MAX_ROW_REGEX = 20_000
@@ -36,7 +36,7 @@ class Rows:
         """Which records are blank, all empty cells, or the header again."""
         return self._is_blank(records) | self._is_header(records)
 
-    def has_forms(self, records: pl.Series, forms: dict[str, dict[Form, str]]) -> pl.Series:
+    def has_forms(self, records: pl.Series, forms: dict[str, Forms]) -> pl.Series:
         """Which records are strict rows whose values, in these fields, all have these forms."""
         cells = [
             self._cell_of(forms[name]) if name in forms else self._strict_cell
@@ -118,7 +118,7 @@ class Rows:
     def _row(self, cell: str, end: str) -> str:
         return f"^{cell}(?:{self._d}{cell}){{{max(len(self.layout.names) - 1, 0)}}}{end}$"
 
-    def _cell_of(self, forms: dict[Form, str]) -> str:
+    def _cell_of(self, forms: Forms) -> str:
         any_form = "|".join(form.regex for form in forms)
         bare = "|".join(
             f.regex for f in forms if self.layout.delimiter != "," or "[,]" not in f.regex

@@ -25,6 +25,9 @@ class Form(NamedTuple):
     spellings: tuple[Spelling, ...] | None
 
 
+#: Each with an example.
+Forms = dict[Form, str]
+
 TEXT = Form("(?s:.*)", ())
 
 _WORD_FORMS = [
@@ -154,9 +157,9 @@ def _form_of(text: str, delimiter: str, options: Options) -> Form:
     return next((form for form in forms if re.fullmatch(form.regex, text)), TEXT)
 
 
-def forms_in(column: pl.Series, delimiter: str, options: Options) -> dict[Form, str]:
+def forms_in(column: pl.Series, delimiter: str, options: Options) -> Forms:
     """Forms that cover all values of `column`, each with an example."""
-    found: dict[Form, str] = {}
+    found: Forms = {}
     rest = column.alias("").str.strip_chars(" ")
     rest = rest.filter(rest != "")
     if options.date_format:
@@ -175,9 +178,7 @@ def forms_in(column: pl.Series, delimiter: str, options: Options) -> dict[Form, 
     return found
 
 
-def choose(
-    name: str, path: str, found: dict[Form, str], fields: Iterable[dict[Form, str]]
-) -> Spelling:
+def choose(name: str, path: str, found: Forms, fields: Iterable[Forms]) -> Spelling:
     """The spelling of a column with these forms: text, unless they all allow another.
 
     Where its numbers suit either decimal mark, the input's other `fields` may show which is meant.

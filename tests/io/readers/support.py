@@ -8,24 +8,29 @@ from beam_patterns.io.files import match
 from beam_patterns.io.readers import framing, lines, planning
 from beam_patterns.io.readers.base import Options, Reject, Split
 from beam_patterns.io.readers.casting import dtype_of
+from beam_patterns.io.readers.partitions import prune
 
 
 def read_all(paths, cuts=(), types=None, **options):
-    """The records and the rejects of `paths`, with each file split at the bytes `cuts`."""
+    """The records and the rejects of `paths`, with each file split at the bytes `cuts`.
+
+    A `where` skips files and row groups, but filters no rows.
+    """
     types = {name: dtype_of(wanted) for name, wanted in (types or {}).items()}
     files = match(paths)
 
     def new_reader():  # as on separate workers
         return planning.reader_for(files, Options(types=types, **options))
 
+    kept, partitions = prune(files, new_reader())
     splits = []
-    for file in files:
+    for file in kept:
         inner = {cut for cut in cuts if 0 < cut < file.size and new_reader().can_split(file)}
         splits += [
             Split(file, *ends) for ends in itertools.pairwise([0, *sorted(inner), file.size])
         ]
     surveys = [(split, new_reader().survey(split)) for split in reversed(splits)]
-    plan = planning.make_plan(surveys, new_reader())
+    plan = planning.make_plan(surveys, new_reader(), partitions)
     records, rejects = [], []
     for part in planning.read(splits, new_reader(), plan):
         if isinstance(part, Reject):

@@ -42,12 +42,19 @@ def test_a_truncated_file_fails_by_name(tmp_path, extension, lost):
 
 
 @pytest.mark.parametrize("extension", SAMPLES)
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_another_encoding_is_refused_until_it_is_named(tmp_path, extension, encoding):
-    path = saved(tmp_path, f"a.{extension}", SAMPLES[extension].encode(encoding))
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_utf_16_needs_no_flag(tmp_path, extension, encoding):
+    data = SAMPLES[extension].encode(encoding)
+    assert read(saved(tmp_path, f"a.{extension}", data), cuts=[5]) == [{"line": "Zoë"}]
+    assert read(saved(tmp_path, f"a.{extension}.gz", gzip.compress(data))) == [{"line": "Zoë"}]
+
+
+@pytest.mark.parametrize("extension", SAMPLES)
+def test_another_encoding_is_refused_until_it_is_named(tmp_path, extension):
+    path = saved(tmp_path, f"a.{extension}", SAMPLES[extension].encode("cp1252"))
     with pytest.raises(PatternError, match="is not utf-8 text; set encoding= / --encoding"):
         read(path)
-    assert read(path, encoding=encoding) == [{"line": "Zoë"}]
+    assert read(path, encoding="cp1252") == [{"line": "Zoë"}]
 
 
 @pytest.mark.parametrize("extension", SAMPLES)
