@@ -1,3 +1,4 @@
+from . import graph
 from ._core.ordering import RandomOrder, ascending, descending
 from .counters import CounterGroup, Counters, FileSystemCounters, JobCounters, TaskCounters, counter
 from .errors import PatternError
@@ -10,9 +11,13 @@ from .filtering.parse import Parse
 from .filtering.sample import Sample
 from .filtering.top_n import TopN
 from .filtering.validate import Validate
+from .io.database.read import ReadFromDatabase
+from .io.database.write import WriteToDatabase
+from .io.generate import Generate
 from .io.output.claims import discard_unfinished
 from .io.read import Read
 from .io.select import Select
+from .io.synthetic import gen
 from .io.write import Write
 from .joins.bucket import Bucket
 from .joins.cartesian import CartesianProduct
@@ -22,6 +27,7 @@ from .joins.plan import JoinCounters
 from .meta.fold_chain import FoldChain
 from .meta.merge_jobs import MergeJobs
 from .meta.run_tasks import RunTasks
+from .meta.job_chain import ChainFailedError, JobChain
 from .organization.bin import Bin, WriteBins
 from .organization.nest import Nest, NestCounters
 from .organization.partition_by import PartitionBy
@@ -43,6 +49,7 @@ __all__ = [
     "Bucket",
     "BuildBloomFilter",
     "CartesianProduct",
+    "ChainFailedError",
     "Collate",
     "CompositeJoin",
     "CountWithCounters",
@@ -56,11 +63,13 @@ __all__ = [
     "FilterByBloom",
     "Float32",
     "FoldChain",
+    "Generate",
     "Grep",
     "Int8",
     "Int16",
     "Int32",
     "InvertedIndex",
+    "JobChain",
     "JobCounters",
     "Join",
     "JoinCounters",
@@ -73,6 +82,7 @@ __all__ = [
     "PatternError",
     "RandomOrder",
     "Read",
+    "ReadFromDatabase",
     "ReduceSideJoin",
     "ReplicatedJoin",
     "RunTasks",
@@ -88,10 +98,13 @@ __all__ = [
     "WordCount",
     "Write",
     "WriteBins",
+    "WriteToDatabase",
     "agg",
     "ascending",
     "avro_record",
     "counter",
     "descending",
     "discard_unfinished",
+    "gen",
+    "graph",
 ]

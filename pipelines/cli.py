@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Sequence
 from typing import TextIO
 
+from beam_patterns.io.database.address import without_passwords
 from beam_patterns.pipelines.command import Command
 from beam_patterns.pipelines.failures import explain
 from beam_patterns.pipelines.noise import with_beams_log, without_beams_log
@@ -26,6 +27,7 @@ _MODULES = [
     "bloom_build",
     "bloom_filter",
     "convert",
+    "generate",
     "join",
     "bucket",
     "cross",
@@ -38,6 +40,11 @@ _MODULES = [
     "bin",
     "sort",
     "shuffle",
+    "bfs",
+    "shortest_paths",
+    "components",
+    "pagerank",
+    "chain",
     "merge",
     "pi",
 ]
@@ -83,8 +90,8 @@ def _status_of(argv: Sequence[str], stderr: TextIO) -> int:
             print(f"{PROGRAM}: interrupted", file=stderr)
             return _INTERRUPTED
         if invocation and invocation.args.verbose:
-            traceback.print_exc(file=stderr)
-        print(f"{PROGRAM}: error: {explain(error)}", file=stderr)
+            stderr.write(without_passwords(traceback.format_exc(), argv))
+        print(f"{PROGRAM}: error: {without_passwords(explain(error), argv)}", file=stderr)
         return _FAILED if invocation else _MISUSED
     return 0
 

@@ -34,11 +34,12 @@ class Option:
         return self.name.lstrip("-").replace("-", "_")
 
 
-INPUTS = Option("inputs", "INPUT", "a file, folder or glob, local or gs://", repeatable=True)
+INPUTS = Option("inputs", "INPUT", "a file, folder or glob, local or gs://, or a database URL", repeatable=True)
 SIDES = (
     Option("left", "LEFT", "the left input: a file, folder or quoted glob"),
     Option("right", "RIGHT", "the right input"),
 )
+WORK_DIR = Option("--work-dir", "PATH", "where to keep checkpoints; else hidden beside the output")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """What a command builds its pipeline with: its arguments, input and output. Nothing here runs."""
 
 import argparse
+import contextlib
 import functools
-from collections.abc import Sequence
+import os
+import posixpath
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import beam_patterns as bp
+from beam_patterns.io.database.address import is_database_url
 from beam_patterns.io.formats import Format, format_by_extension
 from beam_patterns.pipelines.options import READ_SETTINGS
 from beam_patterns.pipelines.parsing import Invocation
@@ -25,6 +29,7 @@ class Job:
         invocation: The parsed command line.
         spool: A folder for the records that are bound for stdout.
         on_terminal: Whether those will be shown as a table.
+        say: Shows a line of progress.
 
     Attributes:
         args: The command's arguments.
@@ -34,7 +39,11 @@ class Job:
     """
 
     def __init__(
-        self, invocation: Invocation, spool: str | None = None, on_terminal: bool = False
+        self,
+        invocation: Invocation,
+        spool: str | None = None,
+        on_terminal: bool = False,
+        say: Callable[[object], object] = lambda line: None,
     ) -> None:
         from beam_patterns.pipelines.runners import Runner
 
@@ -43,6 +52,7 @@ class Job:
         self.runner = Runner(invocation.beam_flags)
         self.counters = bp.Counters()
         self.id: str | None = None
+        self.say = say
         self._spool = spool
         self._on_terminal = on_terminal
         self._rejects: list[Records] = []
@@ -61,6 +71,15 @@ class Job:
         """Whether the results are bound for stdout."""
         return self.command.output == "records" and self.args.output in (None, "-")
 
+    @property
+    def work_dir(self) -> str:
+        """`--work-dir`, or else a place that the workers can write and a second run will find."""
+        if self.args.work_dir is not None:
+            return str(self.args.work_dir)
+        is_path = not self.prints and ("://" not in self.args.output or "gs://" in self.args.output)
+        folder, name = posixpath.split((self.args.output if is_path else self._spool).rstrip("/"))
+        return posixpath.join(folder, f".{name}.work")
+
     def build(self) -> "beam.Pipeline | None":
         """The command's pipeline, ready to run; None if it drove all its pipelines itself."""
         runner = self.runner
@@ -74,11 +93,17 @@ class Job:
                 f"results cannot reach stdout from {runner.name}; "
                 "give -o a path that its workers can write"
             )
+        self._require_paths()
         if runner.is_dataflow:
             from beam_patterns.pipelines import dataflow
 
             dataflow.check(runner.options())
-        self.command.build(self)
+        try:
+            self.command.build(self)
+        finally:
+            if self.command.drives and self.args.work_dir is None:
+                with contextlib.suppress(OSError):  # it holds a checkpoint
+                    os.rmdir(self.work_dir)
         if self._rejects:
             self._write_rejects()
         return self.pipeline_so_far
@@ -88,12 +113,19 @@ class Job:
     ) -> Records:
         """The records of `paths`, or of the inputs. Flags override `defaults` for `bp.Read`."""
         paths = self.args.inputs if paths is None else paths
-        read = bp.Read(paths, **self.reading(paths, **defaults))
-        records = self.pipeline | label >> read
-        if self.args.rejects is not None:
+        records = self.pipeline | label >> self._reader(paths, **defaults)
+        if isinstance(records, tuple):
             records, rejects = records
             self.reject(rejects)
         return records
+
+    def source(self, **defaults: Any) -> "beam.PTransform[Any, Any]":
+        """What `read` applies, for a command that drives pipelines of its own."""
+        from beam_patterns.pipelines.source import Source
+
+        read = self._reader(self.args.inputs, **defaults)
+        has_rejects = self.args.rejects is not None and isinstance(read, bp.Read)
+        return Source(read, self._rejects_writer()) if has_rejects else read
 
     def reading(self, paths: str | Sequence[str] | None = None, **defaults: Any) -> dict[str, Any]:
         """The arguments of `bp.Read` that the flags ask for, over `defaults`."""
@@ -124,6 +156,14 @@ class Job:
         """
         args = self.args
         path, format = args.output, args.output_format
+        if is_database_url(path):
+            if format or args.compression or args.escape_formulas:
+                raise bp.PatternError("a table has no format, compression or formulas to escape")
+            how = {"append": args.append, "overwrite": args.overwrite, "order_by": order_by}
+            records | "Write" >> bp.WriteToDatabase(path, **how, **settings)
+            return
+        if args.append:
+            raise bp.PatternError("--append is for a database; files are written whole")
         if self.prints:
             if format not in (None, "jsonl") or args.compression:
                 raise bp.PatternError("stdout takes plain JSON Lines; for the rest, give -o a path")
@@ -138,6 +178,25 @@ class Job:
             escape_formulas=args.escape_formulas,
             **settings,
         )
+
+    def _reader(self, paths: str | Sequence[str], **defaults: Any) -> Any:
+        settings = self.reading(paths, **defaults)
+        listed = [paths] if isinstance(paths, str) else paths
+        if not any(map(is_database_url, listed)):
+            return bp.Read(paths, **settings)
+        if len(listed) > 1:
+            raise bp.PatternError("a database must be the only INPUT; unite tables in a ?query=")
+        return bp.ReadFromDatabase(listed[0], types=settings["types"])
+
+    def _require_paths(self) -> None:
+        """Refuse a database URL where only a file or a folder will do."""
+        args = vars(self.args)
+        names = ["rejects", "orphans", "counters", "filter", "work_dir"]
+        names += ["output"] * (self.command.output != "records")
+        names += ["left", "right"] * (args.get("strategy") == "composite")
+        for name in names:
+            if is_database_url(args.get(name)):
+                raise bp.PatternError(f"{self.command.name} needs a path as {name}, not a database")
 
     def _types_for(self, paths: str | Sequence[str] | None) -> dict[str, str]:
         """What `--type` says of one input. `right:zip=str` speaks of the argument `right` alone."""
@@ -154,7 +213,10 @@ class Job:
     def _write_rejects(self) -> None:
         import apache_beam as beam
 
+        rejects = self._rejects | "Gather rejects" >> beam.Flatten()
+        rejects | "Write rejects" >> self._rejects_writer()
+
+    def _rejects_writer(self) -> "bp.Write":
         path = self.args.rejects
         format = "jsonl" if format_by_extension(path) in (None, Format.TEXT) else None
-        rejects = self._rejects | "Gather rejects" >> beam.Flatten()
-        rejects | "Write rejects" >> bp.Write(path, format=format, overwrite=self.args.overwrite)
+        return bp.Write(path, format=format, overwrite=self.args.overwrite)

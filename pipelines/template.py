@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from beam_patterns.errors import PatternError, unknown_name
+from beam_patterns.io.database.address import without_passwords
 from beam_patterns.pipelines import cli
 from beam_patterns.pipelines.command import Command, Option
 from beam_patterns.pipelines.failures import explain
@@ -26,7 +27,7 @@ def launch(flags: Sequence[str]) -> int:
     try:
         words = command_line(flags)
     except PatternError as error:
-        print(f"{PROGRAM}: error: {explain(error)}", file=sys.stderr)
+        print(f"{PROGRAM}: error: {without_passwords(explain(error), flags)}", file=sys.stderr)
         return 2
     return cli.main(words)
 

@@ -1,6 +1,7 @@
 """Reading and writing. What was written is read back without this library."""
 
 import json
+import sqlite3
 from pathlib import Path
 
 import fastavro
@@ -45,7 +46,41 @@ def _line_and_text(reject):
     return (reject["line"], reject["record"]) if "reason" in reject else reject
 
 
+def _read_table(folder):
+    with sqlite3.connect(folder / "read.db") as database:
+        database.execute("CREATE TABLE numbers (n)")
+        database.executemany("INSERT INTO numbers VALUES (?)", zip([None, *range(100)]))
+    return bp.ReadFromDatabase(folder / "read.db", "numbers", split_by="n", ranges=4)
+
+
+def _written_table(folder, counts):
+    assert counts == [len(ORDERS)]
+    rows = sqlite3.connect(folder / "written.db").execute("SELECT user, total FROM orders")
+    return [{"user": user, "total": total} for user, total in rows]
+
+
 FILES = [
+    Case(
+        "generate",
+        None,
+        bp.Generate(50, {"n": bp.gen.sequence(0, 2), "one": bp.gen.choice(["only"])}),
+        [{"n": n, "one": "only"} for n in range(0, 100, 2)],
+    ),
+    Case(
+        "read a table",
+        None,
+        _read_table,
+        [{"n": n} for n in [None, *range(100)]],
+        {Task.RECORDS_READ: 101},
+    ),
+    Case(
+        "write a table",
+        "objects",
+        lambda folder: bp.WriteToDatabase(folder / "written.db", "orders"),
+        [{"user": order["user"], "total": order["total"]} for order in ORDERS],
+        WRITTEN,
+        read_back=_written_table,
+    ),
     Case(
         "read json lines",
         None,

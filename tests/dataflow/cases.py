@@ -5,7 +5,7 @@ import shlex
 from beam_patterns.pipelines.cli import commands
 from tests.pipelines.gs import upload
 
-COMMANDS = {command.name: command for command in commands()}
+COMMANDS = {command.name: command for command in commands() if not command.drives}
 _TYPED = {
     "wordcount": "{table} --field city --lowercase -o {out}",
     "summarize": "{table} --by city --agg count --agg median:total -o {out} --rejects {side}",
@@ -30,6 +30,7 @@ _TYPED = {
     "cross": "{table} {table} -o {out}",
     "merge": "{table} --by city --value total -o {out}",
     "pi": "--samples 1000 -o {out}",
+    "generate": "--rows 5 --table posts -o {out}",
     "convert": "{table} {text} --format text -o {out}",
 }
 _FILES = {
