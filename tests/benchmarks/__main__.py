@@ -65,7 +65,10 @@ def measure(name, group, jobs, options, results):
 
     todo = {job: engines for job in jobs if (engines := engines_left(job))}
     on_flink = group.setting == "flink" and todo
-    with flink.FlinkCluster(python_path=[ROOT]) if on_flink else nullcontext() as cluster:
+    with (
+        group.services(data) if todo else nullcontext(),
+        flink.FlinkCluster(python_path=[ROOT]) if on_flink else nullcontext() as cluster,
+    ):
         if cluster:
             small = Data(options.cache, WARM_UP_SCALE)
             Bench(name, group, jobs[0], small, scratch / "warm-up", cluster).warm_up(wanted)

@@ -19,6 +19,10 @@ def run(group, job, engine, way, tables, answer, output, flags):
     job = next(each for each in group.jobs if each.name == job)
     method = getattr(job, way)
 
+    if job.drives:
+        Path("launches").write_text(str(method(*tables.values(), output, flags)))
+        return
+
     def write(result):
         if engine == "beam":
             return job.write_beam(result, output, pq.read_schema(answer))
@@ -41,6 +45,7 @@ def run(group, job, engine, way, tables, answer, output, flags):
     read = {"beam": read_plain, "dataframes": read_frame}.get(engine, read_library)
     if engine == "beam" and group.setting == "flink":
         read = read_spread
+    read = getattr(job, f"read_{engine}", read)
     # A list of methods is a pipeline for each, one after another.
     for part in method if isinstance(method, list) else [method]:
         with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
@@ -53,7 +58,7 @@ def read_library(pipeline, name, files, columns):
 
 def read_plain(pipeline, name, files, columns):
     match Path(files).suffix:
-        case ".txt":
+        case ".txt" | ".jsonl":
             return pipeline | name >> beam.io.ReadFromText(files)
         case ".csv":
             lines = pipeline | name >> beam.io.ReadFromText(files, skip_header_lines=1)

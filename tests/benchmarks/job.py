@@ -2,11 +2,23 @@
 
 import importlib
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import apache_beam as beam
 
-GROUPS = ["core", "objects", "avro", "flink", "joins", "patterns", "meta"]
+GROUPS = [
+    "core",
+    "objects",
+    "avro",
+    "formats",
+    "flink",
+    "joins",
+    "patterns",
+    "graphs",
+    "meta",
+    "database",
+]
 
 
 class _Library:
@@ -31,6 +43,7 @@ class Job:
     duckdb: str
     targets = {"beam": 10}  # How many times as fast as a peer we aim to be.
     averaged = False  # Whether it counts towards the mean on Python objects.
+    drives = False  # Whether its methods take paths, run pipelines and return how many.
     writes = False  # Whether its result is files, even from Python objects.
     beam_ways = ("beam",)  # The methods that plain Beam could use, likely fastest first.
     compared = "FROM {}"  # Puts a result in the form in which it is compared.
@@ -71,6 +84,7 @@ class Group:
     setting: str = "files"  # Or "objects" or "flink".
     share: float = 1  # Of the scale.
     targets: Callable = lambda job: job.targets
+    services: Callable = nullcontext  # Given the data, a context for what the jobs talk to.
 
 
 def group_named(name):
