@@ -76,8 +76,9 @@ class Job:
         """`--work-dir`, or else a place that the workers can write and a second run will find."""
         if self.args.work_dir is not None:
             return str(self.args.work_dir)
-        is_path = not self.prints and ("://" not in self.args.output or "gs://" in self.args.output)
-        folder, name = posixpath.split((self.args.output if is_path else self._spool).rstrip("/"))
+        output = self.args.output
+        is_path = not self.prints and ("://" not in output or output.startswith("gs://"))
+        folder, name = posixpath.split(str(output if is_path else self._spool).rstrip("/"))
         return posixpath.join(folder, f".{name}.work")
 
     def build(self) -> "beam.Pipeline | None":

@@ -45,6 +45,10 @@ class Progress:
     def follow(self, result: PipelineResult) -> None:
         self._result = result
 
+    def say(self, line: str, stream: TextIO) -> None:
+        """Show a line that stays, in the place of the one that is redrawn."""
+        print("\r\x1b[K" * stream.isatty() + line, file=stream, flush=True)
+
     @contextlib.contextmanager
     def shown_on(self, terminal: TextIO) -> Iterator[None]:
         from rich.console import Console

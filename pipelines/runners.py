@@ -10,8 +10,8 @@ from apache_beam.options.pipeline_options import PipelineOptions, StandardOption
 
 import beam_patterns._core.limits  # noqa: F401  declares our own pipeline options
 from beam_patterns.errors import PatternError, unknown_name
+from beam_patterns.meta.launcher import IN_PROCESS, only_submits
 
-IN_PROCESS = "FnApiRunner"
 # Options of the Flink runner that only its Java side declares.
 _FLINK_FLAGS = """
     allow_non_restored_state attached_mode auto_balance_write_files_sharding_enabled
@@ -79,9 +79,7 @@ class Runner:
     @property
     def only_submits(self) -> bool:
         """Whether the job will run after this program has gone, if at all."""
-        given = self._given
-        later = given.template_location or given.dry_run or given.output_executable_path
-        return bool(later or given.no_wait_until_finish)
+        return only_submits(vars(self._given))
 
     @property
     def shares_our_disk(self) -> bool:

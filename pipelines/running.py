@@ -7,12 +7,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.runners.runner import PipelineState
 
 import beam_patterns as bp
+from beam_patterns.meta.launcher import finish
 from beam_patterns.pipelines.failures import printable
 from beam_patterns.pipelines.job import Job
 from beam_patterns.pipelines.parsing import Invocation
@@ -24,10 +24,15 @@ def run(invocation: Invocation, stderr: TextIO) -> None:
     """Build and run a command's job. A job that fails leaves nothing behind."""
     args, progress = invocation.args, Progress(invocation.command.name)
     is_watched = stderr.isatty() and not (args.quiet or args.verbose)
+
+    def say(line: object) -> None:
+        if not args.quiet:
+            progress.say(printable(str(line)), stderr)
+
     with tempfile.TemporaryDirectory(prefix="beam-patterns-") as scratch:
         spool = Path(scratch, "results")
         with progress.shown_on(stderr) if is_watched else contextlib.nullcontext():
-            job = Job(invocation, f"{spool}/", on_terminal=sys.stdout.isatty())
+            job = Job(invocation, f"{spool}/", sys.stdout.isatty(), say)
             _check_counters_file(job)
             _execute(job, progress)
         if args.counters:
@@ -58,28 +63,17 @@ def _check_counters_file(job: Job) -> None:
 
 
 def _execute(job: Job, progress: Progress) -> None:
-    result = None
-    try:
-        if (pipeline := job.build()) is None:
-            return
-        result = pipeline.run()
+    def started(result: Any) -> None:
         if job.runner.is_dataflow and getattr(result, "has_job", False):
-            job.id = result.job_id()  # type: ignore[attr-defined]
-        if job.runner.only_submits:
-            return
+            job.id = result.job_id()
         progress.follow(result)
-        if (state := result.wait_until_finish()) != PipelineState.DONE:
-            raise bp.PatternError(f"the job ended as {state} on {job.runner.name}")
-    except BaseException:
-        # Neither of these may hide the first error.
-        with contextlib.suppress(Exception):
-            if result and not PipelineState.is_terminal(result.state):
-                result.cancel()
-        with contextlib.suppress(Exception):
-            if job.pipeline_so_far:
-                bp.discard_unfinished(job.pipeline_so_far)
-        raise
-    job.counters += bp.Counters.from_result(result)
+
+    if (pipeline := job.build()) is None:
+        return
+    if job.runner.only_submits:
+        started(pipeline.run())
+    else:
+        job.counters += finish(pipeline, started)
 
 
 def _report(job: Job) -> Iterator[str]:

@@ -99,8 +99,9 @@ class Predicate(Selector):
     """A condition on a record. One that comes out as null does not hold."""
 
     def __init__(self, condition: Formula, parameter: str) -> None:
-        self._shown = f"{parameter}={str(condition)!r}"
         self._selector = formula(condition, parameter)
+        # A function's text holds its address, and would make equal predicates differ.
+        self._shown = parameter if callable(condition) else f"{parameter}={str(condition)!r}"
 
     @property
     def fields(self) -> Sequence[str]:

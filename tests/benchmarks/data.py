@@ -24,6 +24,10 @@ PURCHASES = """SELECT o_orderkey AS order_id, o_custkey AS customer, o_orderprio
 ACCOUNTS = "SELECT row_number() OVER (ORDER BY order_id) AS key, customer, priority FROM purchases"
 EVENTS = """SELECT floor({key})::BIGINT AS key, id, mode, price
     FROM (SELECT *, (hash(id) >> 11) / 2 ^ 53 AS u FROM sales), (SELECT count(*) n FROM {right})"""
+# Ten edges a vertex. Sources are uniform, and a few targets draw many edges.
+EDGES = """SELECT (hash(i) % (n // 10))::BIGINT AS source,
+    floor(((hash(i, 1) >> 11) / 2 ^ 53) ^ 2 * (n // 10))::BIGINT AS target
+    FROM (SELECT n, unnest(range(n)) AS i FROM (SELECT count(*) * {times} // 3 AS n FROM sales))"""
 QUERIES = {
     # The join command keeps every field, so every engine gets files of just these.
     "narrow_lineitem": "SELECT l_orderkey, l_partkey, l_extendedprice, l_shipmode FROM lineitem",
@@ -37,8 +41,10 @@ QUERIES = {
     "zipf": EVENTS.format(key="(1 - u * (1 - n ^ (-0.2))) ^ (-5)", right="accounts"),
     "sparse": EVENTS.format(key="1 + u * n * 100", right="accounts"),
     "few_keys": EVENTS.format(key="1 + u * n", right="few_accounts"),
+    "edges": EDGES.format(times=1),
+    "many_edges": EDGES.format(times=10),
 }
-SUFFIXES = {"text": "txt", "sales_csv": "csv", "sales_avro": "avro"}
+SUFFIXES = {"text": "txt", "sales_csv": "csv", "sales_avro": "avro", "sales_jsonl": "jsonl"}
 TABLES = ["lineitem", "orders", *QUERIES, *SUFFIXES]
 
 
@@ -95,6 +101,8 @@ class Data:
             path = str(folder / f"part-{part}.{SUFFIXES.get(table, 'parquet')}")
             if table == "sales_csv":
                 rows.write_csv(path)
+            elif table == "sales_jsonl":
+                database.execute(f"COPY ({rows.sql_query()}) TO '{path}'")
             elif table == "sales_avro":
                 with open(path, "wb") as file:
                     fastavro.writer(file, SALE, rows.to_arrow_table().to_pylist(), codec="snappy")

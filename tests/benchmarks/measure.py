@@ -128,6 +128,8 @@ class Bench:
             if self.cluster:
                 cancel_jobs(self.cluster)
         form = way + (", 2 workers" if flags == TWO_WORKERS else "")
+        if (launches := scratch / "launches").exists():
+            form += f", {launches.read_text()} pipelines"
         run = {"seconds": seconds, "process_seconds": seconds, "peak_bytes": peak, "form": form}
         if self.group.setting == "objects":
             run["seconds"] = float((scratch / "net_seconds").read_text())

@@ -17,7 +17,22 @@ def _added(word, counts):
 
 _LARGE_WORDS = [pair for order in LARGE for pair in _words(order)]
 
+@beam.ptransform_fn
+def _Search(orders):
+    search = bp.graph.BreadthFirstSearch(0)
+    doubled = orders | bp.Select("id", twice="id * 2 + 1")
+    vertices, settled = doubled | bp.graph.MessagePassing(search, 2, partitions=2)
+    return vertices | bp.Filter("distance > 0"), settled
+
+
 META = [
+    Case(
+        "message passing",
+        "columns",
+        _Search(),
+        ([{"vertex": 1, "distance": 1}, {"vertex": 3, "distance": 2}], [False]),
+        {bp.graph.GraphCounters.EDGES: len(ORDERS), bp.graph.GraphCounters.STEPS: 2},
+    ),
     Case(
         "fold",
         "columns",

@@ -1,0 +1,109 @@
+"""A digest of a user's code and parameters, which tells whether saved work came from them."""
+
+import contextlib
+import hashlib
+import io
+import pickle
+import sys
+import types
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+_FUNCTION_HOLDERS = (staticmethod, classmethod)
+
+
+def signature(value: Any) -> str:
+    """Equal in every run of one program, and different once its code or its values differ.
+
+    Installed packages count by name alone. A value that cannot be pickled never matches.
+    """
+    buffer = io.BytesIO()
+    try:
+        _Describer(buffer).dump(value)
+    except (pickle.PicklingError, TypeError, ValueError, AttributeError, RecursionError):
+        return uuid.uuid4().hex
+    return hashlib.sha256(buffer.getvalue()).hexdigest()
+
+
+class _Describer(pickle.Pickler):
+    """Pickle names a function, and so misses an edit. This takes in what the function uses."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=5)
+        self.fast = True  # or else equal values would differ by which objects they share
+        self._seen: set[Any] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is _described:
+            return NotImplemented
+        parts = self._parts(value)
+        return NotImplemented if parts is None else (_described, parts)
+
+    def persistent_id(self, value: Any) -> Any:
+        # The order of a set differs from one process to the next.
+        return sorted(map(signature, value)) if type(value) in (set, frozenset) else None
+
+    def _parts(self, value: Any) -> tuple[Any, ...] | None:
+        if isinstance(value, types.ModuleType):
+            return (value.__name__,)
+        if isinstance(value, types.CodeType):
+            return value.co_code, value.co_consts, value.co_names
+        if isinstance(value, pl.Expr):
+            return (value.meta.serialize(),)
+        if isinstance(value, _FUNCTION_HOLDERS):
+            return (value.__func__,)
+        if isinstance(value, property):
+            return (value.fget,)
+        if not isinstance(value, types.FunctionType | type):
+            return None
+        name = f"{value.__module__}.{value.__qualname__}"
+        if value in self._seen or (_is_installed(value.__module__) and "<" not in name):
+            return (name,)
+        self._seen.add(value)
+        if isinstance(value, type):
+            return name, value.__bases__, _members(value)
+        used = list(_closed_over(value))
+        if not _is_installed(value.__module__):
+            used += _globals_used(value)
+        return value.__code__, value.__defaults__, value.__kwdefaults__, used
+
+
+def _described(*parts: Any) -> None:
+    """Stands in a pickle for the function that would rebuild a value."""
+
+
+def _is_installed(module: str | None) -> bool:
+    package = (module or "").partition(".")[0]
+    path = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package in {*sys.stdlib_module_names, "beam_patterns"} or "-packages" in path
+
+
+def _members(kind: type) -> list[tuple[str, Any]]:
+    """A class's code and constants, without what Python and its libraries add to it."""
+    code = (types.FunctionType, property, *_FUNCTION_HOLDERS)
+    return [
+        (name, member)
+        for name, member in vars(kind).items()
+        if isinstance(member, code) or not name.startswith("_")
+    ]
+
+
+def _closed_over(function: types.FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # a variable that has no value yet
+            yield cell.cell_contents
+
+
+def _globals_used(function: types.FunctionType) -> Iterator[Any]:
+    codes = [function.__code__]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
+    names = sorted({name for code in codes for name in code.co_names})
+    found = [function.__globals__[name] for name in names if name in function.__globals__]
+    yield from found
+    for module in found:  # as in `settings.LIMIT`
+        if isinstance(module, types.ModuleType) and not _is_installed(module.__name__):
+            yield from (vars(module)[name] for name in names if name in vars(module))
