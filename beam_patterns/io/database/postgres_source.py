@@ -2,7 +2,7 @@
 
 import contextlib
 import decimal
-import select
+import selectors
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -105,7 +105,9 @@ def _copied(connection: Connection, statement: str, size: int) -> Iterator[bytes
     libpq, lines = connection.pgconn, bytearray()
 
     def wait() -> None:
-        select.select([libpq.socket], [], [], 1)
+        with selectors.DefaultSelector() as waiting:
+            waiting.register(libpq.socket, selectors.EVENT_READ)
+            waiting.select()
         libpq.consume_input()
 
     def expect(status: psycopg.pq.ExecStatus) -> None:

@@ -101,8 +101,11 @@ class ReadFromDatabase(Pattern):
         source: Source = driver(begin.pipeline, address, "Source")(
             address, self.table, self._query, self._parameters, self._fields
         )
-        for name in self._types.keys() - source.columns.keys():
-            raise unknown_name("column", name, source.columns)
+        for name in self._types:
+            if name not in source.columns:
+                raise unknown_name("column", name, source.columns)
+            if source.columns[name].dtype == pl.Object:  # its text converts, and much faster
+                source.columns[name] = source.columns[name]._replace(dtype=pl.String())
         schema = {name: column.dtype for name, column in source.columns.items()} | self._types
         block_bytes = Limits.of(begin.pipeline).block
 

@@ -52,7 +52,7 @@ def columns_of(connection: sqlite3.Connection, table: str) -> dict[str, Column]:
     """The columns of a table or view as they are declared; none if it does not exist."""
     listing = "SELECT name, upper(type) FROM pragma_table_xinfo(?) WHERE hidden != 1"
     found = connection.execute(listing, [table])
-    return {name: Column(_dtype(declared), declared) for name, declared in found}
+    return {name: Column(dtype_declared(declared), declared) for name, declared in found}
 
 
 def tables_of(connection: sqlite3.Connection) -> list[str]:
@@ -60,7 +60,8 @@ def tables_of(connection: sqlite3.Connection) -> list[str]:
     return [name for (name,) in connection.execute(listing)]
 
 
-def _dtype(declared: str) -> pl.DataType:
+def dtype_declared(declared: str) -> pl.DataType:
+    """What a declared type stands for; `pl.Object` if it does not say."""
     if digits := re.fullmatch(r"(?:DECIMAL|NUMERIC)(?:_TEXT)? *\((\d+), *(\d+)\)", declared):
         precision, scale = int(digits[1]), int(digits[2])
         if max(1, scale) <= precision <= 38:

@@ -1,6 +1,7 @@
 """Writing SQLite. It has one writer at a time, so rows are staged in files beside the database."""
 
 import itertools
+import re
 import shutil
 import sqlite3
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from beam_patterns._core import wire
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.address import Address
 from beam_patterns.io.database.base import Part, Sink, digest, listed, quoted
-from beam_patterns.io.database.sqlite import NAN, columns_of, connected, tables_of
+from beam_patterns.io.database.sqlite import NAN, columns_of, connected, dtype_declared, tables_of
 from beam_patterns.io.output.storage import failures_named
 from beam_patterns.io.writers.columns import conform
 
@@ -98,6 +99,13 @@ def _values(column: pl.Series, declared: str) -> list[Any]:
     column = column.alias("")  # Polars would take a name such as `*` for a pattern
     if dtype.is_float() and column.is_nan().any():
         return [NAN if value != value else value for value in column.to_list()]
+    if dtype == pl.String and _makes_numbers(declared):
+        numbers = column.filter(column.str.strip_chars().cast(pl.Float64, strict=False).is_finite())
+        if len(numbers):
+            raise PatternError(
+                f"field {name!r} is the text {numbers[0]!r}, which SQLite would turn into a "
+                f"number, as its column is declared as {declared} and not as TEXT"
+            )
     if isinstance(dtype, pl.Datetime):
         column = column.dt.to_string("%Y-%m-%d %H:%M:%S%.f" + "%:z" * bool(dtype.time_zone))
     elif dtype.is_temporal():
@@ -112,6 +120,12 @@ def _values(column: pl.Series, declared: str) -> list[Any]:
                     "round unless its column is declared as TEXT"
                 )
     return column.to_list()
+
+
+def _makes_numbers(declared: str) -> bool:
+    """SQLite takes a type that it does not know, such as STRING, for NUMERIC."""
+    is_meant = re.fullmatch("|ANY|(NUM|DEC).*", declared)
+    return dtype_declared(declared) == pl.Object and not is_meant
 
 
 def _insert(connection: sqlite3.Connection, into: str, columns: list[list[Any]]) -> None:

@@ -17,6 +17,7 @@ from beam_patterns.io.database.sqlite import NAN, columns_of, connected, tables_
 from beam_patterns.io.readers.casting import Spelling, convert
 
 _ROWS_AT_ONCE = 4000
+_BYTES_CHECKED_AT_ONCE = 4 << 20
 _STORED: dict[str, pl.DataType] = {
     "integer": pl.Int64(),
     "real": pl.Float64(),
@@ -65,8 +66,11 @@ class SqliteSource(Source):
             return [value for (value,) in found]
 
     def frames(self, part: Range, block_bytes: int) -> Iterator[pl.DataFrame]:
+        return self._blocks(list(self.columns), part, block_bytes)
+
+    def _blocks(self, names: list[str], part: Range, block_bytes: int) -> Iterator[pl.DataFrame]:
         held, size = [], 0
-        for frame in self._fetch(list(self.columns), part):
+        for frame in self._fetch(names, part):
             held.append(frame)
             if (size := size + frame_size(frame)) >= block_bytes:
                 yield pl.concat(held, rechunk=True)
@@ -156,7 +160,7 @@ class SqliteSource(Source):
         if dtype not in (*_STORED.values(), pl.Object) and "blob" not in kinds:
             zones = [pl.Datetime("us"), pl.Datetime("us", "UTC")]
             for each in zones if dtype == zones[0] else [dtype]:
-                frames = self._fetch([name], Range())
+                frames = self._blocks([name], Range(), _BYTES_CHECKED_AT_ONCE)
                 if not any(convert(frame.to_series(), Spelling(each))[1] for frame in frames):
                     return Column(each, declared)
         return Column(self._stored[name], declared)

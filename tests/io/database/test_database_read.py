@@ -143,7 +143,10 @@ def test_postgresql_types(postgresql):
         "'1 month'::interval": "P1M",
     }
     query = "SELECT " + ", ".join(f"{sql} AS c{n}" for n, sql in enumerate(cases))
-    (record,) = run(lambda p: p | bp.ReadFromDatabase(postgresql.url, query=query))
+    query += ", 1.5 AS typed"
+    read = bp.ReadFromDatabase(postgresql.url, query=query, types={"typed": float})
+    (record,) = run(lambda p: p | read)
+    assert repr(record.pop("typed")) == "1.5"
     assert bag([tuple(record.values())]) == bag([tuple(cases.values())])
     assert list(map(type, record.values())) == list(map(type, cases.values()))
 

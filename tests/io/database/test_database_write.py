@@ -111,6 +111,14 @@ def test_appending_fits_the_table_or_changes_nothing(database):
     assert database.contents() == ["t"]
 
 
+def test_sqlite_does_not_turn_appended_text_into_a_number(sqlite):
+    sqlite.sql("CREATE TABLE t (zip STRING, anything)")
+    write(sqlite, [{"zip": "N1 9GU", "anything": "02134"}], append=True)
+    with pytest.raises(bp.PatternError, match="the text '02134'"):
+        write(sqlite, [{"zip": "02134"}], append=True)
+    assert sqlite.sql("SELECT * FROM t") == [("N1 9GU", "02134")]
+
+
 def test_postgresql_parses_text_for_its_own_types_and_never_cuts_it(postgresql):
     postgresql.sql("CREATE DOMAIN code AS varchar(2); CREATE TABLE t (j jsonb, c code, x numeric)")
     ((schema,),) = postgresql.sql("SELECT current_schema()")
