@@ -72,7 +72,8 @@ class PartitionBy(Pattern):
         self._target = Target.folder(path, **options)
 
     def expand(self, records: Records) -> beam.PCollection[str]:
-        common_bytes = Limits.of(records.pipeline).batch * _COMMON_SHARE
+        limits, size = Limits.of(records.pipeline), Known.of(records).size
+        common_bytes = limits.batch * _COMMON_SHARE
         divide = beam.FlatMap(_divide, self._key, common_bytes).with_output_types(Block, rare=Block)
         blocks = (
             self._target.pack(records, self._key.parts)
@@ -80,8 +81,11 @@ class PartitionBy(Pattern):
             | "Name folders" >> divide.with_outputs("rare", main="common")
         )
         by_folder = Key([Note(_FOLDER)], [_FOLDER])
-        gathered = blocks.rare | ExchangeByKey(by_folder, iter, size=Known.of(records).size)
-        write = self._target.write(records, _route, small_parts=True)
+        gathered = blocks.rare | ExchangeByKey(by_folder, iter, size=size)
+        # Input that fits a worker's memory gives most folders one part, which needs no merging.
+        write = self._target.write(
+            records, _route, small_parts=size is None or size > limits.memory
+        )
         return (blocks.common, gathered) | write  # type: ignore[no-any-return]
 
 

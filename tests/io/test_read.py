@@ -174,3 +174,21 @@ def test_a_folder_in_the_middle_of_a_commit_is_refused(tmp_path, spelling):
     (tmp_path / "_UNFINISHED").write_text("{}")
     with pytest.raises(bp.PatternError, match="may hold old and new records together"):
         run(lambda p: p | bp.Read(tmp_path / spelling))
+
+
+def test_where_filters_rows_by_any_condition(tmp_path, small_splits):
+    for half in (0, 1):
+        saved(tmp_path, f"half={half}/a.parquet", parquet_of(RECORDS[half::2], row_group_size=7))
+    reads = {
+        "unselected": {
+            "where": "half = 1 AND id < 4",
+            "fields": ["note", "id"],
+            "output_type": Note,
+        },
+        "function": {"where": lambda record: record["id"] == 2},
+        "nothing": {"where": "half = 2"},
+    }
+    found = run(lambda p: {name: p | bp.Read(tmp_path, **given) for name, given in reads.items()})
+    assert bag(found["unselected"]) == bag(Note(**RECORDS[n]) for n in (1, 3))
+    assert found["function"] == [RECORDS[2] | {"half": 0}]
+    assert found["nothing"] == []

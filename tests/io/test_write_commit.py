@@ -143,6 +143,15 @@ def test_only_our_own_files_are_replaced(tmp_path):
     assert state(out)[0] == ["new", "theirs"]
 
 
+def test_output_of_a_later_release_is_refused_as_such(tmp_path):
+    commit(folder(tmp_path), "old")
+    marker = tmp_path / "_SUCCESS"
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"version": 2}))
+    with pytest.raises(PatternError, match=r"_SUCCESS: has format version 2.*upgrade"):
+        commit(folder(tmp_path), "new")
+    assert state(tmp_path)[0] == ["old"]
+
+
 def test_a_replaced_file_keeps_its_mode_and_links(tmp_path):
     real, link = tmp_path / "real.txt", tmp_path / "link.txt"
     real.touch(0o600)

@@ -7,6 +7,7 @@ import polars as pl
 
 from beam_patterns.io.files import File
 from beam_patterns.io.readers.base import Options, Plan, Reject, Split, Survey, Unread
+from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.inferring import InferringReader
 from beam_patterns.io.readers.layout import Layout, find_layout
 from beam_patterns.io.readers.lines import Top
@@ -16,6 +17,7 @@ from beam_patterns.io.readers.spellings import TEXT, Forms
 #: The header must end within this many lines after any that are skipped.
 _TOP_LINES = 300
 _SAMPLE_ROWS = 256
+_PLAIN_NUMBERS = (Spelling(pl.Int64()), Spelling(pl.Float64()))
 
 
 class DelimitedReader(InferringReader):
@@ -94,4 +96,5 @@ class DelimitedReader(InferringReader):
 
 
 def _parse(table: Rows, plan: Plan, path: str, data: bytes, names: Sequence[str]) -> pl.DataFrame:
-    return plan.only(names).conform(table.parse(data, names), path)
+    numbers = {name: plan.schema[name] for name in names if plan.columns[name] in _PLAIN_NUMBERS}
+    return plan.only(names).conform(table.parse(data, names, numbers), path)

@@ -12,8 +12,8 @@ from beam_patterns.io.readers.base import Found
 from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.delimited import DelimitedReader
 from beam_patterns.io.readers.layout import Layout
-from beam_patterns.io.readers.lines import Top
-from beam_patterns.io.readers.rows import Rows
+from beam_patterns.io.readers.lines import Top, matching
+from beam_patterns.io.readers.rows import Rows, Types
 from beam_patterns.io.readers.spellings import Forms
 
 _NAMES = ("source", "target", "weight")
@@ -88,7 +88,7 @@ class _Edges(Rows):
             any_cell = _LATER_CELL if place else _FIRST_CELL
             known = [f.regex for f in forms.get(name, ()) if " " not in f.regex and f.spellings]
             cells.append(f"(?:{'|'.join(known) or '$.'})" if name in forms else any_cell)
-        return records.str.contains("^" + "[ \t]".join(cells) + r"(?:\r?\n)?$")
+        return matching(records, "^" + "[ \t]".join(cells) + r"(?:\r?\n)?$")
 
     def sift(
         self, records: pl.Series, names: Sequence[str]
@@ -98,8 +98,10 @@ class _Edges(Rows):
         tidy = records.clone().scatter(loose, cells.list.join("\t") + "\n")
         return super().sift(tidy.str.replace_all(" ", "\t", literal=True), names)
 
-    def parse(self, data: bytes, names: Sequence[str]) -> pl.DataFrame:
-        return super().parse(data.replace(b" ", b"\t"), names)
+    def parse(
+        self, data: bytes, names: Sequence[str], numbers: Types | None = None
+    ) -> pl.DataFrame:
+        return super().parse(data.replace(b" ", b"\t"), names, numbers)
 
     def _fault(self, record: str) -> str:
         cells, names = len(re.findall(_CELL, record)), self.layout.names

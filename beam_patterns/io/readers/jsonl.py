@@ -17,7 +17,7 @@ from beam_patterns._core.values import column_of, frame_of
 from beam_patterns.io.files import File
 from beam_patterns.io.readers import json_documents, shapes
 from beam_patterns.io.readers.base import Found, Options, Plan, Reject, Split, Survey, Unread
-from beam_patterns.io.readers.lines import Body, Chunk, LineReader, require_few_fields
+from beam_patterns.io.readers.lines import Body, Chunk, LineReader, matching, require_few_fields
 from beam_patterns.io.readers.shapes import Scalar, Shape
 from beam_patterns.io.writers.columns import native
 
@@ -92,7 +92,7 @@ class JsonLinesReader(LineReader):
         return rest
 
     def _unmatched(self, lines: pl.Series, indexes: pl.Series) -> pl.Series:
-        matches = lines.gather(indexes).str.contains(shapes.line_regex(self._shapes), strict=False)
+        matches = matching(lines.gather(indexes), shapes.line_regex(self._shapes), strict=False)
         return indexes.filter(~matches.fill_null(False))
 
     def _learn(self, record: object, path: str) -> None:

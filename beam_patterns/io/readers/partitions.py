@@ -1,5 +1,6 @@
 """Hive-style `FIELD=VALUE` folders: the fields that they name, and the files that they rule out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -8,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from beam_patterns._core.block import may_have_field
 from beam_patterns._core.selectors import Expression
 from beam_patterns._core.values import frame_of
 from beam_patterns.errors import PatternError
@@ -20,6 +20,7 @@ from beam_patterns.io.readers.pruning import Condition
 from beam_patterns.io.readers.spellings import Forms, choose, forms_in
 
 _PROBE_BYTES = 1 << 20
+_OUR_SHARD = re.compile(r"/part-[0-9]{5,}-[0-9a-f]{8}\.[^/]+$")
 
 
 class Pruned(NamedTuple):
@@ -112,7 +113,8 @@ class _Probe:
         if self._kind.ignores_case and name.casefold() in respelled:
             return False
         if name not in stored:
-            return not may_have_field(stored, name)  # `a.b=1` is named after a nested field
+            # Our own files hold whole records, even in folders named after a computed key.
+            return not _OUR_SHARD.search(self._split.file.path)
         if (plan := self.plan(name, in_folders)) is None or plan.schema[name] == pl.Object:
             return False
         named = pl.Series([self._split.file.partition.get(name)], dtype=pl.String)

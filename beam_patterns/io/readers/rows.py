@@ -2,18 +2,21 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 import pyarrow as pa
 
 from beam_patterns.io.readers.layout import DELIMITERS, HEADER_HINT, Layout
+from beam_patterns.io.readers.lines import matching
 from beam_patterns.io.readers.spellings import Forms
 
 #: Past this, one regular expression for a whole row is slower than one for each column.
 _MAX_ROW_REGEX = 20_000
 #: Polars would drop a byte-order mark that begins a chunk, and try to unpack zlib's.
 _TAKEN_FOR_MARKS = (codecs.BOM_UTF8, b"x\x01", b"x^", b"x\xda")
+
+Types = Mapping[str, pl.DataType]
 
 
 class Rows:
@@ -44,7 +47,7 @@ class Rows:
         ]
         row = rf"^{self._d.join(cells)}(?:\r?\n)?$"
         if self.layout.delimiter in DELIMITERS and len(row) < _MAX_ROW_REGEX:
-            return records.str.contains(row)
+            return matching(records, row)
         return records.is_null()
 
     def sift(
@@ -61,22 +64,33 @@ class Rows:
         parse = self.parse if (strict | ~good).all() else self._parse_leniently
         return good.arg_true(), parse(data, names), reasons
 
-    def parse(self, data: bytes, names: Sequence[str]) -> pl.DataFrame:
-        """The cells of strict rows, as text: at least one column, and those of `names`."""
+    def parse(
+        self, data: bytes, names: Sequence[str], numbers: Types | None = None
+    ) -> pl.DataFrame:
+        """The cells of strict rows: at least one column, and those of `names`.
+
+        They are text, though fields known to hold plain `numbers` may have those types already.
+        """
         columns = self._present(names)
         if not data:
             return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
         if data.startswith(_TAKEN_FOR_MARKS):
             return self._parse_leniently(data, names)
         places = [place for place, name in enumerate(self.layout.names) if name in columns]
-        cells = pl.read_csv(
-            data,
-            has_header=False,
-            schema={str(place): pl.String for place in range(len(self.layout.names))},
-            columns=places,
-            separator=self.layout.delimiter,
-            quote_char=self._quote or None,
-        )
+        dtypes = [(numbers or {}).get(name, pl.String()) for name in self.layout.names]
+        try:
+            cells = pl.read_csv(
+                data,
+                has_header=False,
+                schema={str(place): dtype for place, dtype in enumerate(dtypes)},
+                columns=places,
+                separator=self.layout.delimiter,
+                quote_char=self._quote or None,
+            )
+        except pl.exceptions.ComputeError:
+            if not numbers:
+                raise
+            return self.parse(data, names)  # one is missing, and spelled like `NA`
         return self._named(cells, columns)
 
     def _parse_leniently(self, data: bytes, names: Sequence[str]) -> pl.DataFrame:
@@ -106,7 +120,7 @@ class Rows:
         return pl.DataFrame(dict(zip(names, map(self._unpadded, cells), strict=True)))
 
     def _unpadded(self, cells: pl.Series) -> pl.Series:
-        if not self.layout.padded:
+        if not self.layout.padded or cells.dtype != pl.String:
             return cells
         texts = cells.alias("").str.strip_chars(" ").replace("", None)
         return texts.str.replace(f"^{self._q}(.*){self._q}$", "${1}")

@@ -12,7 +12,12 @@ from beam_patterns.io.readers import framing
 from tests.io.readers.support import read, read_all, saved, small_chunks
 
 PACKERS = {"gz": gzip.compress, "bz2": bz2.compress, "zst": zstandard.compress}
-SAMPLES = {"txt": "Zoë\n", "csv": "line\nZoë\n", "jsonl": '{"line": "Zoë"}\n'}
+SAMPLES = {
+    "txt": "Zoë\n",
+    "csv": "line\nZoë\n",
+    "jsonl": '{"line": "Zoë"}\n',
+    "json": '[{"line": "Zoë"}]',
+}
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)
