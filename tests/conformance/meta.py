@@ -1,5 +1,7 @@
 """Cases of the metapatterns."""
 
+import apache_beam as beam
+
 import beam_patterns as bp
 from tests.conformance.case import Case, groups
 from tests.conformance.inputs import ORDERS
