@@ -3,11 +3,10 @@
 import dataclasses
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from beam_patterns._core.block import Block
-from beam_patterns._core.comparison import Sortable, sorting, tied
+from beam_patterns._core.comparison import Sortable, sorting
 from beam_patterns._core.fingerprint import fingerprints
 from beam_patterns._core.key import Key
 from beam_patterns._core.selectors import Choice, Note, Selector, selector
@@ -15,7 +14,6 @@ from beam_patterns.errors import PatternError
 
 DRAW = "draw"
 """The note by which a random order sorts."""
-_TIE = "tie"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,16 +112,11 @@ class Order:
 
     def attach(self, block: Block) -> Block:
         """The block with the notes that `attached` reads."""
-        block = self.key.attach(block)
-        return block.noting(pl.Series(_TIE, fingerprints(block))) if self.breaks_ties else block
+        return self.key.attach(block)
 
     def attached(self) -> "Order":
         """This order on blocks from `attach`, for records that are compared more than once."""
-        key = self.key.attached()
-        if not self.breaks_ties:
-            return Order(key, self.descending, breaks_ties=False)
-        key = Key([*key.parts, Note(_TIE)], [*key.names, _TIE])
-        return Order(key, [*self.descending, False], breaks_ties=False)
+        return dataclasses.replace(self, key=self.key.attached())
 
     def sortable(self, keys: pl.DataFrame) -> list[Sortable]:
         """Stand-ins for the columns of `key`."""
@@ -132,12 +125,10 @@ class Order:
     def sorting(self, block: Block) -> pl.Series:
         """The indices that put the records in order."""
         columns = self.sortable(self.key.columns(block))
+        if not self.breaks_ties:
+            return sorting(columns)
         # A record's hash reads all its fields, so only records that tie pay for it.
-        if self.breaks_ties and (ties := tied(columns)).any():
-            hashes = np.zeros(len(block), np.uint64)
-            hashes[ties.to_numpy()] = fingerprints(block.take(ties))
-            columns.append(Sortable(pl.Series(hashes)))
-        return sorting(columns)
+        return sorting(columns, lambda rows: fingerprints(block.take(rows)))
 
     def sort(self, block: Block) -> Block:
         return block.take(self.sorting(block))

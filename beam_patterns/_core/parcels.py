@@ -106,11 +106,13 @@ class Receive(StatelessDoFn):
         """The bucket in parts that fit in memory, as far as its keys allow."""
         size = sum(run.size for run in runs)
         overflow = max(run.size for run in runs) * self._sides / self._memory
-        if overflow <= 1 or size > _INDIVISIBLE_SHARE * parent_size:
+        finer = None
+        if overflow > 1 and size <= _INDIVISIBLE_SHARE * parent_size:
+            finer = partitioner.refine(runs, min(max(8, math.ceil(2 * overflow)), _MAX_PARTS))
+        if finer is None:
             yield runs
             _close(runs)
             return
-        finer = partitioner.refine(runs, min(max(8, math.ceil(2 * overflow)), _MAX_PARTS))
         parts: dict[int, list[Run]] = {}
         for side, run in enumerate(runs):
             for block in run:

@@ -23,8 +23,8 @@ class Partitioner(abc.ABC):
         """The records of one input's block, as pieces with their bucket numbers."""
 
     @abc.abstractmethod
-    def refine(self, runs: Sequence[Run], parts: int) -> "Partitioner":
-        """A partitioner that divides one oversized bucket into parts, reduced in number order."""
+    def refine(self, runs: Sequence[Run], parts: int) -> "Partitioner | None":
+        """A partitioner that divides one oversized bucket, or None to leave it to the reducer."""
 
 
 @dataclasses.dataclass(frozen=True)

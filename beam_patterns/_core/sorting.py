@@ -1,11 +1,9 @@
 """The range exchange: blocks of records to sorted blocks, each of which knows its place."""
 
 import collections
-import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import apache_beam as beam
 import numpy as np
@@ -20,13 +18,14 @@ from beam_patterns._core.limits import Limits
 from beam_patterns._core.ordering import DRAW, Order
 from beam_patterns._core.partitioner import Buckets, Partitioner, bucket_of, scatter
 from beam_patterns._core.pattern import Blocks, MapBlocks
-from beam_patterns._core.ranges import Ranges, draw_lots, sample_of, sorted_blocks
+from beam_patterns._core.ranges import Ranges, sample_of, sorted_blocks
 from beam_patterns._core.spill import Run
 
 PLACE = "place"
 """The one note on sorted blocks. It rises by one from each record of a block to the next, and all
 of a block's places lie before or after all of another's in its window."""
 
+_BUCKET = "bucket"
 _BUCKET_SHIFT = 39  # a place is a bucket's number above this many bits of position in the bucket
 _SizedSample = tuple[KeySample, int]
 
@@ -66,8 +65,7 @@ class SortBlocks(beam.PTransform[Blocks, Blocks]):
         order, random, buckets = self._order.attached(), self._order.random, self._buckets
         if random:
             blocks |= DrawAtRandom(random.seed, buckets, self._size)
-        blocks = blocks | Batch() | "Attach order" >> MapBlocks(self._order.attach)
-        blocks |= "Draw lots" >> MapBlocks(draw_lots)
+        blocks |= "Attach order" >> MapBlocks(self._order.attach)
         expected = bucket_count((blocks,), buckets, self._size)
         if expected == 1:
             locate = MapBlocks(_in_buckets, 0)
@@ -81,7 +79,9 @@ class SortBlocks(beam.PTransform[Blocks, Blocks]):
                 | "Cut" >> beam.Map(_cut, order, expected, limits)
             )
             locate = MapBlocks(_locate, per_window(ranges))
-        return blocks | "Locate" >> locate | _SortBuckets(order, self._dense and expected != 1)
+        # Batching loads the blocks. Until then, those that wait for the sample stay in their files.
+        located = blocks | "Locate" >> locate | Batch()
+        return located | _SortBuckets(order, self._dense and expected != 1)
 
 
 def _merge_samples(sized: Iterable[_SizedSample]) -> _SizedSample:
@@ -103,16 +103,11 @@ def _locate_evenly(block: Block, buckets: int) -> Block:
 
 
 def _in_buckets(block: Block, buckets: Buckets | int) -> Block:
-    return _starting_at(block, np.asarray(buckets, np.int64) << _BUCKET_SHIFT)
-
-
-def _starting_at(block: Block, places: Any) -> Block:
-    """Until it is sorted, a record notes the first place of its bucket, or of its part of one."""
-    return block.noting(pl.Series(PLACE, np.broadcast_to(places, len(block)), pl.Int64))
+    return block.noting(pl.Series(_BUCKET, np.full(len(block), buckets, np.uint32)))
 
 
 def _buckets_of(block: Block) -> Buckets:
-    return np.asarray(block.note(PLACE).to_numpy() >> _BUCKET_SHIFT)
+    return block.note(_BUCKET).to_numpy()
 
 
 class _SortBuckets(beam.PTransform[Blocks, Blocks]):
@@ -124,7 +119,7 @@ class _SortBuckets(beam.PTransform[Blocks, Blocks]):
     def expand(self, blocks: Blocks) -> Blocks:
         reduce = functools.partial(_sort, self._order, Limits.of(blocks.pipeline).memory)
         if not self._dense:
-            return (blocks,) | Exchange(RangePartitioner(self._order), reduce)
+            return (blocks,) | Exchange(_AsNoted(), reduce)
         # The counts come from the very notes that route the records, so retries cannot part them.
         first_ranks = (
             blocks
@@ -132,7 +127,7 @@ class _SortBuckets(beam.PTransform[Blocks, Blocks]):
             | "Add counts" >> beam.CombineGlobally(_add).without_defaults()
             | "Accumulate" >> beam.Map(_first_ranks)
         )
-        return (blocks,) | Exchange(RangePartitioner(self._order), reduce, per_window(first_ranks))
+        return (blocks,) | Exchange(_AsNoted(), reduce, per_window(first_ranks))
 
 
 def _count(block: Block) -> dict[int, int]:
@@ -156,38 +151,17 @@ def _sort(
 ) -> Iterator[Block]:
     done = 0
     for block in sorted_blocks(run, order, memory):
-        first = place_of(block) + done
-        if first_ranks is not None and len(block):
-            bucket, position = divmod(first, 1 << _BUCKET_SHIFT)
-            first = first_ranks[bucket] + position
+        first = done
+        if len(block):
+            bucket = int(block.note(_BUCKET)[0])
+            first += bucket << _BUCKET_SHIFT if first_ranks is None else first_ranks[bucket]
         yield block.with_notes(pl.DataFrame({PLACE: np.arange(first, first + len(block))}))
         done += len(block)
 
 
-@dataclasses.dataclass(frozen=True)
-class RangePartitioner(Partitioner):
-    """Sends records to the buckets that they note, and divides a bucket by a sample of its own."""
-
-    order: Order
-
+class _AsNoted(Partitioner):
     def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
         return scatter(block, _buckets_of(block))
 
-    def refine(self, runs: Sequence[Run], parts: int) -> Partitioner:
-        (run,) = runs
-        ranges = Ranges.of_run(run, self.order, parts)
-        counts, first = np.zeros(ranges.count, np.int64), 0
-        for block in run:
-            counts += np.bincount(ranges.locate(block), minlength=ranges.count)
-            first = max(first, place_of(block))
-        return _Refined(self.order, ranges, (first + counts.cumsum() - counts).tolist())
-
-
-@dataclasses.dataclass(frozen=True)
-class _Refined(RangePartitioner):
-    ranges: Ranges
-    first_places: Sequence[int]
-
-    def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
-        for part, piece in scatter(block, self.ranges.locate(block)):
-            yield part, _starting_at(piece, self.first_places[part])
+    def refine(self, runs: Sequence[Run], parts: int) -> None:
+        """The reducer sorts a run of any size."""

@@ -106,7 +106,7 @@ class Best:
         return comparable(keys)[0].get_columns() if keys.width else []
 
     def _keep(self, block: Block) -> Block:
-        rows = dataclasses.replace(self.order, key=self.order.key.attached()).sorting(block)
+        rows = self.order.attached().sorting(block)
         if not (groups := self._groups(block)):
             return block.take(rows.head(self.n))
         ranks = pl.DataFrame(groups)[rows].select(pl.int_range(pl.len()).over(pl.all()))

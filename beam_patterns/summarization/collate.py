@@ -21,7 +21,7 @@ from beam_patterns._core.lists import GROUP, lists_of
 from beam_patterns._core.ordering import Order, Ordering
 from beam_patterns._core.pattern import MapBlocks, Records
 from beam_patterns._core.phases import KeyedPattern, KeyedPhases
-from beam_patterns._core.ranges import draw_lots, sorted_blocks
+from beam_patterns._core.ranges import sorted_blocks
 from beam_patterns._core.selectors import Choices, require_distinct
 from beam_patterns._core.spill import Run
 from beam_patterns._core.values import stack
@@ -121,7 +121,7 @@ class _Groups:
         keys, memory = self._distinct_keys(run), self.limits.memory
         with contextlib.closing(Run(memory, memory)) as numbered:
             for block in run:
-                numbered.append(draw_lots(self.order.attach(self._numbered(block, keys))))
+                numbered.append(self.order.attach(self._numbered(block, keys)))
             order = self.order.attached().within(GROUP)
             results = self._applied(keys, sorted_blocks(numbered, order, memory))
             yield from map(Objects, in_lists(results, self.limits.block))

@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 
 import beam_patterns as bp
 from beam_patterns._core.block import Block, Columns, Objects
+from beam_patterns._core.comparison import Sortable, sorting
+from beam_patterns._core.deferred import Deferred
 from beam_patterns._core.fingerprint import fingerprints
 from beam_patterns._core.ordering import Order
-from beam_patterns._core.ranges import Ranges, draw_lots, sample_of, sorted_blocks
+from beam_patterns._core.ranges import Ranges, sample_of, sorted_blocks
 from beam_patterns._core.spill import Run
 from tests.orders import by, compare, is_sorted
 from tests.support import frozen
@@ -45,10 +47,6 @@ RECORDS = st.tuples(st.sampled_from(VALUES), st.sampled_from(VALUES)).flatmap(
 ORDERS = st.sampled_from([["a"], ["a:desc"], ["a", "b:desc"], ["b:desc", "a:desc"]])
 
 
-def ready(block, order):
-    return draw_lots(order.attach(block))
-
-
 def sort(block, by):
     return Order.chosen(by, "by").sort(block).records()
 
@@ -57,15 +55,52 @@ def sort(block, by):
 @given(RECORDS, ORDERS, st.integers(1, 6))
 def test_ranges_sorted_one_by_one_are_pythons_order(records, fields, count):
     order = Order.chosen(fields, "by")
-    blocks = [ready(Objects(part), order) for part in (records[::2], records[1::2])]
+    blocks = [order.attach(Objects(part)) for part in (records[::2], records[1::2])]
     ranges = Ranges.of(sample_of(blocks[0], order.attached()), order.attached(), count)
-    found = []
+    found, located = [], [(block, ranges.locate(block)) for block in blocks]
     for number in range(count):
-        pieces = [block.take(pl.Series(ranges.locate(block) == number)) for block in blocks]
+        pieces = [block.take(pl.Series(numbers == number)) for block, numbers in located]
         found += order.attached().sort(Block.concat(pieces)).records()
     assert is_sorted(found, *fields)
     assert frozen(found) == frozen(sort(Objects(records), fields))
     assert sorted(map(id, found)) == sorted(map(id, records))
+
+
+EXTREMES = {
+    pl.Int8: [-128, 0, 127],
+    pl.Int64: [-(2**63) + 1, -1, 0, 1, 2**63 - 2, 2**63 - 1],
+    pl.UInt64: [0, 1, 2**63, 2**64 - 2, 2**64 - 1],
+    pl.Int128: [-(2**100), 0, 1, 2**62],
+    pl.Float64: [-math.inf, -1.5, -0.0, 0.0, 5e-324, 1, 1 + 2**-52, math.nan, -math.nan],
+    pl.String: ["", "a", "b"],
+}
+
+
+def test_rows_whose_leading_bits_agree_are_still_sorted_exactly():
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        columns = []
+        for dtype in random.choice(list(EXTREMES), 3):
+            values = pl.Series([*EXTREMES[dtype], None], dtype=dtype, strict=False)
+            values = values[random.choice(random.choice(len(values), 3), 40)]
+            columns.append(Sortable.of(values, descending=bool(random.integers(2))))
+        lots = random.integers(3, size=40)
+        for last, break_ties in (([], None), ([Sortable(pl.Series(lots))], lots.__getitem__)):
+            values, descending = zip(*columns, *last, strict=True)
+            table = pl.DataFrame(dict(zip("abcd", values, strict=False)))
+            expected = table.with_row_index().sort(
+                table.columns, descending=descending, nulls_last=True, maintain_order=True
+            )
+            assert sorting(columns, break_ties).to_list() == expected["index"].to_list()
+
+
+def test_a_sample_without_a_hot_key_reads_only_the_key():
+    frame, read = pl.DataFrame({"a": np.arange(20_000) // 2, "b": np.arange(20_000)}), []
+    block = Deferred(frame.schema, frame.height, lambda names: read.extend(names) or frame[names])
+    order = Order.chosen("a", "by")
+    ranges = Ranges.of(sample_of(block, order), order, 4)
+    assert read == ["a"]
+    assert list(np.bincount(ranges.locate(block))) == pytest.approx([5000] * 4, rel=0.1)
 
 
 @pytest.mark.parametrize("descending", [False, True])
@@ -85,7 +120,7 @@ def test_ranges_sorted_one_by_one_are_pythons_order(records, fields, count):
 )
 def test_columns_sort_and_cut_as_their_python_values(column, descending):
     order = Order.chosen((bp.descending if descending else bp.ascending)("a"), "by")
-    block = ready(Columns(column.to_frame("a")), order)
+    block = Columns(column.to_frame("a"))
     ranges = Ranges.of(sample_of(block, order.attached()), order.attached(), len(column))
     key = functools.cmp_to_key(lambda a, b: compare(a, b, descending))
     expected = frozen(sorted(column.to_list(), key=key))
@@ -157,7 +192,7 @@ def test_ranges_stay_balanced_when_one_value_dominates(identical):
     rows = np.arange(40_000)
     frame = pl.DataFrame({"a": np.where(rows % 10, 20_000, rows), "b": 0 if identical else rows})
     order = Order.chosen("a", "by")
-    block = ready(Columns(frame), order)
+    block = Columns(frame)
     ranges = Ranges.of(sample_of(block, order.attached()), order.attached(), 8)
     assert list(np.bincount(ranges.locate(block))) == pytest.approx([5000] * 8, rel=0.25)
 
@@ -167,7 +202,7 @@ def test_a_run_is_sorted_in_blocks_that_fit_in_memory():
     order, memory = Order.chosen("a", "by"), 4000
     run = Run(memory, memory)
     for part in pl.DataFrame(records).iter_slices(100):
-        run.append(ready(Columns(part), order))
+        run.append(Columns(part))
     blocks = list(sorted_blocks(run, order.attached(), memory))
     run.close()
     assert [each for block in blocks for each in block.records()] == sorted(records, key=by("a"))
