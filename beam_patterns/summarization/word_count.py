@@ -90,24 +90,26 @@ class Words:
     def reads(self) -> list[Selector]:
         return [self.text, *self.per.parts]
 
-    def count(self, block: Block) -> Block:
-        """Dicts of the key's fields, `word` and `count`. A word may stand in several of them."""
-        return self.tally(self.project(block))
+    @property
+    def lie_between_spaces(self) -> bool:
+        """If so, the slow regular expression need only see each distinct run between spaces."""
+        return self.pattern == WORD
+
+    def found_in(self, text: pl.Expr) -> pl.Expr:
+        return (text.str.to_lowercase() if self.lowercase else text).str.extract_all(self.pattern)
 
     def project(self, block: Block) -> Block:
-        """The first half of `count`: the key's fields, and the text as `word`."""
+        """The key's fields, and the text as `word`."""
         return Columns(self.per.columns(block).with_columns(word=text_column(self.text, block)))
 
     def tally(self, projected: Block) -> Block:
+        """Dicts of the key's fields, `word` and `count`. A word may stand in several of them."""
         table, word = projected.frame(), pl.col("word")
-        if self.pattern == WORD:
-            # No word holds a space, so the slow regular expression need only see each distinct
-            # run of other characters once.
+        if self.lie_between_spaces:
             table = _runs_between_spaces(table)
         else:
             table = table.with_columns(count=pl.lit(1, pl.Int64))
-        found = (word.str.to_lowercase() if self.lowercase else word).str.extract_all(self.pattern)
-        counts = table.with_columns(found).explode("word").filter(word != "")
+        counts = table.with_columns(self.found_in(word)).explode("word").filter(word != "")
         TaskCounters.RECORDS_COMBINED.inc(int(counts["count"].sum()) - counts.height)
         return Columns(counts)
 
