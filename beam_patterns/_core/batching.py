@@ -2,17 +2,40 @@
 
 import collections
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
+import polars as pl
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_patterns._core.block import TIMESTAMP, Block
 from beam_patterns._core.dofn import StatelessDoFn
+from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Blocks
 
 Combiner = Callable[[Block], Block]
+
+_ROWS_TO_ESTIMATE = 100_000
+_NEARLY_UNIQUE = 0.9
+
+
+def where_keys_repeat(key: Key, combine: Combiner) -> Combiner:
+    """The combiner, skipped for a large block of nearly unique keys, which it could not shrink."""
+
+    def combined(block: Block) -> Block:
+        if len(block) >= _ROWS_TO_ESTIMATE and _is_nearly_unique(key.columns(block)):
+            return block
+        return combine(block)
+
+    return combined
+
+
+def _is_nearly_unique(keys: pl.DataFrame) -> bool:
+    if not keys.width or any(dtype == pl.Object or dtype.is_nested() for dtype in keys.dtypes):
+        return False
+    distinct = cast(int, keys.hash_rows().approx_n_unique())
+    return distinct > _NEARLY_UNIQUE * keys.height
 
 
 def untimed(block: Block) -> Block:

@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from beam_patterns._core.batching import Batch, Combiner
+from beam_patterns._core.batching import Batch, Combiner, where_keys_repeat
 from beam_patterns._core.block import Block
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
@@ -70,7 +70,7 @@ class ExchangeByKey(beam.PTransform[Blocks, Blocks]):
         super().__init__()
         self.key = key
         self.reduce = reduce
-        self.combine = combine
+        self.combine = where_keys_repeat(key, combine) if combine else None
         self._buckets = buckets
         self._size = size
 

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from beam_patterns._core.batching import where_keys_repeat
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.grouping import distinct_keys
 from beam_patterns._core.key import Key
@@ -47,7 +48,7 @@ class DistinctCount(Count, Staged):
         names = {name: name for name in stage.key.names} | {stage.value: field}
         return (
             pairs
-            | "Drop repeats" >> MapBlocks(unique)
+            | "Drop repeats" >> MapBlocks(where_keys_repeat(pair, unique))
             | ExchangeByKey(
                 pair, merging(unique), combine=unique, buckets=stage.buckets, size=stage.size
             )
