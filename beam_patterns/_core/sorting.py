@@ -1,6 +1,8 @@
 """The range exchange: blocks of records to sorted blocks, each of which knows its place."""
 
 import collections
+import contextlib
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,11 +13,11 @@ import polars as pl
 
 from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block
-from beam_patterns._core.drawing import DrawAtRandom
+from beam_patterns._core.drawing import DrawAtRandom, draw_afresh
 from beam_patterns._core.exchange import Exchange, bucket_count, per_window
 from beam_patterns._core.key_sample import KeySample
 from beam_patterns._core.limits import Limits
-from beam_patterns._core.ordering import DRAW, Order
+from beam_patterns._core.ordering import DRAW, Order, RandomOrder
 from beam_patterns._core.partitioner import Buckets, Partitioner, bucket_of, scatter
 from beam_patterns._core.pattern import Blocks, MapBlocks
 from beam_patterns._core.ranges import Ranges, sample_of, sorted_blocks
@@ -119,7 +121,7 @@ class _SortBuckets(beam.PTransform[Blocks, Blocks]):
     def expand(self, blocks: Blocks) -> Blocks:
         reduce = functools.partial(_sort, self._order, Limits.of(blocks.pipeline).memory)
         if not self._dense:
-            return (blocks,) | Exchange(_AsNoted(), reduce)
+            return (blocks,) | Exchange(_AsNoted(self._order), reduce)
         # The counts come from the very notes that route the records, so retries cannot part them.
         first_ranks = (
             blocks
@@ -127,7 +129,7 @@ class _SortBuckets(beam.PTransform[Blocks, Blocks]):
             | "Add counts" >> beam.CombineGlobally(_add).without_defaults()
             | "Accumulate" >> beam.Map(_first_ranks)
         )
-        return (blocks,) | Exchange(_AsNoted(), reduce, per_window(first_ranks))
+        return (blocks,) | Exchange(_AsNoted(self._order), reduce, per_window(first_ranks))
 
 
 def _count(block: Block) -> dict[int, int]:
@@ -150,7 +152,7 @@ def _sort(
     order: Order, memory: int, run: Run, first_ranks: Mapping[int, int] | None = None
 ) -> Iterator[Block]:
     done = 0
-    for block in sorted_blocks(run, order, memory):
+    for block in (_shuffled if _is_unseeded(order) else sorted_blocks)(run, order, memory):
         first = done
         if len(block):
             bucket = int(block.note(_BUCKET)[0])
@@ -159,8 +161,25 @@ def _sort(
         done += len(block)
 
 
+def _is_unseeded(order: Order) -> bool:
+    """If so, a bucket can draw its order anew, and the draws need not cross the shuffle."""
+    return order.random == RandomOrder(seed=None)
+
+
+def _shuffled(run: Run, order: Order, memory: int) -> Iterator[Block]:
+    with contextlib.closing(Run(memory, memory)) as drawn:
+        for block in run:
+            drawn.append(draw_afresh(block))
+        yield from sorted_blocks(drawn, order, memory)
+
+
+@dataclasses.dataclass(frozen=True)
 class _AsNoted(Partitioner):
+    order: Order
+
     def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
+        if _is_unseeded(self.order):
+            block = block.with_notes(block.note(_BUCKET).to_frame())
         return scatter(block, _buckets_of(block))
 
     def refine(self, runs: Sequence[Run], parts: int) -> None:
