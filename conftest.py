@@ -25,9 +25,6 @@ def shared_data():
 
 @pytest.fixture(autouse=True, scope="session")
 def _names_for_examples(doctest_namespace):
-    import apache_beam as beam
+    from examples import show
 
-    import beam_patterns as bp
-    from tests.support import show
-
-    doctest_namespace.update(beam=beam, bp=bp, show=show)
+    doctest_namespace.update({name: getattr(show, name) for name in show.__all__})

@@ -122,22 +122,6 @@ def bag(records):
     return collections.Counter(map(frozen, records))
 
 
-def show(records, transform):
-    """For examples: print what a transform makes of a list, or of a tuple of lists, in order."""
-
-    def build(pipeline):
-        if isinstance(records, tuple):
-            sides = [as_objects(pipeline, side, f"Side {at}") for at, side in enumerate(records)]
-            return tuple(sides) | transform
-        return as_objects(pipeline, records) | transform
-
-    output = run(build)
-    for name, part in output.items() if isinstance(output, dict) else [(None, output)]:
-        for elements in part if isinstance(part, tuple) else [part]:
-            for line in sorted(map(repr, elements)):
-                print(line if name is None else f"{name}: {line}")
-
-
 def as_cases(pipeline, cases, label="Cases", block_rows=None):
     """Many inputs in one PCollection, each in a window of its own, so one pipeline checks them all.
 

@@ -42,7 +42,8 @@ def counter_name(metric_name: str) -> str:
 class CounterGroup(enum.Enum):
     """A group of counters: the class names the group and each member is a counter.
 
-    >>> class Temperature(CounterGroup):
+    >>> import enum
+    >>> class Temperature(bp.CounterGroup):
     ...     MISSING = enum.auto()
     ...     MALFORMED = enum.auto()
     >>> Temperature.MISSING.inc()  # in any DoFn, or any function that Beam runs
@@ -76,7 +77,7 @@ def counter(group: str, name: object) -> Counter:
     A name is text. Equal numbers such as 1 and 1.0 give one name, booleans give `true` and
     `false`, and None and "" give `(null)` and `(empty)`.
 
-    >>> counter("TemperatureQuality", 9).inc()
+    >>> bp.counter("TemperatureQuality", 9).inc()
     """
     label = _label(name)
     stage = statesampler.get_current_tracker()

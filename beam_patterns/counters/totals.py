@@ -31,8 +31,8 @@ class Counters(Mapping[str, dict[str, int]]):
     Index it by a group's name, by a `CounterGroup` member, or by `(group, name)`; a counter that
     nothing incremented is 0. Add two to get the totals of a chain of pipelines.
 
-    >>> first = Counters.of({"Temperature": {"MISSING": 1200}})
-    >>> second = Counters.of({"Temperature": {"MISSING": 34, "MALFORMED": 5}})
+    >>> first = bp.Counters.of({"Temperature": {"MISSING": 1200}})
+    >>> second = bp.Counters.of({"Temperature": {"MISSING": 34, "MALFORMED": 5}})
     >>> print(first + second)
     Temperature
       MALFORMED      5

@@ -41,7 +41,7 @@ class MessagePassing(Pattern):
 
     Example:
         >>> path = [(1, 2), (2, 3), (3, 4)]
-        >>> show(path, MessagePassing(bp.graph.BreadthFirstSearch(1), steps=2))
+        >>> show(path, bp.graph.MessagePassing(bp.graph.BreadthFirstSearch(1), steps=2))
         {'vertex': 1, 'distance': 0}
         {'vertex': 2, 'distance': 1}
         {'vertex': 3, 'distance': 2}

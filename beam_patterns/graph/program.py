@@ -47,7 +47,7 @@ class VertexProgram:
     Example:
         The largest id from which each vertex can be reached:
 
-        >>> largest = VertexProgram(
+        >>> largest = bp.graph.VertexProgram(
         ...     start={"top": "vertex"},
         ...     send="top",
         ...     combine="max",

@@ -42,7 +42,7 @@ class Generate(Pattern):
     Example:
         >>> fields = {"id": bp.gen.sequence(), "size": bp.gen.choice(["S", "M", "L"])}
         >>> with beam.Pipeline("FnApiRunner") as p:
-        ...     _ = p | Generate(3, fields, seed=7) | beam.Map(print)
+        ...     _ = p | bp.Generate(3, fields, seed=7) | beam.Map(print)
         {'id': 1, 'size': 'M'}
         {'id': 2, 'size': 'M'}
         {'id': 3, 'size': 'S'}

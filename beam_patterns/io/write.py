@@ -41,7 +41,7 @@ class Write(Pattern):
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     path = pathlib.Path(folder, "towns.csv")
         ...     with beam.Pipeline("FnApiRunner") as p:
-        ...         _ = p | beam.Create([{"town": "Oslo", "people": 7}]) | Write(path)
+        ...         _ = p | beam.Create([{"town": "Oslo", "people": 7}]) | bp.Write(path)
         ...     print(path.read_text(), end="")
         town,people
         Oslo,7

@@ -50,7 +50,7 @@ class PartitionBy(Pattern):
         >>> sales = [{"city": "Oslo", "total": 5}, {"city": "a/b", "total": 8}, {"total": 1}]
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     with beam.Pipeline("FnApiRunner") as p:
-        ...         _ = p | beam.Create(sales) | PartitionBy(folder, by="city")
+        ...         _ = p | beam.Create(sales) | bp.PartitionBy(folder, by="city")
         ...     sorted(os.listdir(folder))
         ['_SUCCESS', 'city=Oslo', 'city=__HIVE_DEFAULT_PARTITION__', 'city=a%2Fb']
 

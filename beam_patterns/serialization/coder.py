@@ -36,7 +36,7 @@ class AvroCoder(beam.coders.coders.FastCoder):
         >>> class Reading(NamedTuple):
         ...     station: str
         ...     temp: int
-        >>> coder = AvroCoder(Reading)
+        >>> coder = bp.AvroCoder(Reading)
         >>> coder.encode(Reading("Oslo", -11))
         b'\\x08Oslo\\x15'
         >>> coder.decode(b'\\x08Oslo\\x15')
@@ -129,7 +129,7 @@ def avro_record(cls: _Class) -> _Class:
 
     Example:
         >>> from dataclasses import dataclass
-        >>> @avro_record
+        >>> @bp.avro_record
         ... @dataclass(frozen=True)
         ... class Station:
         ...     name: str

@@ -29,7 +29,7 @@ class CountWithCounters(Pattern):
         group: The name of the counters' group; by default, that of the field.
 
     >>> with beam.Pipeline("FnApiRunner") as p:
-    ...     _ = p | beam.Create([{"city": "Oslo"}, {"city": "Oslo"}]) | CountWithCounters("city")
+    ...     _ = p | beam.Create([{"city": "Oslo"}, {"city": "Oslo"}]) | bp.CountWithCounters("city")
     >>> bp.Counters.from_result(p.result)["city"]
     {'Oslo': 2}
 

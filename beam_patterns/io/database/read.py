@@ -52,7 +52,7 @@ class ReadFromDatabase(Pattern):
         >>> with tempfile.TemporaryDirectory() as folder, beam.Pipeline("FnApiRunner") as p:
         ...     path = pathlib.Path(folder, "shop.db")
         ...     _ = sqlite3.connect(path).execute("CREATE TABLE towns AS SELECT 'Oslo' AS name")
-        ...     _ = p | ReadFromDatabase(path, "towns") | beam.Map(print)
+        ...     _ = p | bp.ReadFromDatabase(path, "towns") | beam.Map(print)
         {'name': 'Oslo'}
     """
 
