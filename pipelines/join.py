@@ -43,7 +43,8 @@ def report(counters: "bp.Counters") -> str:
         return f"Replicated the left side, which is small: {left}."
     if not plan["BUCKETS"]:
         return "Joined without a shuffle."
-    moves = [f"Shuffled {left} and {right} into {plan['BUCKETS']:,} buckets"]
+    buckets = plan["BUCKETS"]
+    moves = [f"Shuffled {left} and {right} into {buckets:,} bucket{'s' * (buckets > 1)}"]
     if plan["RECORDS_PRUNED"]:
         moves.append(f"left out {plan['RECORDS_PRUNED']:,} records that could not match")
     if plan["HOT_KEYS"]:
