@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 ARGS ?= wordcount README.md --format text --lowercase -o build/flink-words.csv --overwrite
 
-.PHONY: demo test lint flink benchmark
+.PHONY: demo test docs reference lint flink benchmark
 
 demo: $(INSTALLED)
 	$(BIN)/beam-patterns join examples/orders.csv examples/users.csv --on user_id \
@@ -13,7 +13,13 @@ demo: $(INSTALLED)
 	$(BIN)/python examples/top_cities.py
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/docs
+
+docs: $(INSTALLED)
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/docs
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.docs.reference > docs/reference.md
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
