@@ -13,6 +13,7 @@ from beam_patterns._core.limits import Limits
 from beam_patterns._core.parcels import Lane, Receive, Reducer, Send
 from beam_patterns._core.partitioner import HashPartitioner, Partitioner
 from beam_patterns._core.pattern import Blocks, Sides, flattened
+from beam_patterns._core.room import Room
 from beam_patterns._core.spill import Run
 from beam_patterns._core.survey import Surveys, TakeSurvey
 from beam_patterns.errors import PatternError
@@ -38,8 +39,9 @@ class Exchange(beam.PTransform[Sides, Blocks]):
         self._arguments = side_inputs
 
     def expand(self, sides: Sides) -> Blocks:
+        room = Room(sides[0].pipeline)
         parcels = [
-            blocks | f"Partition {side}" >> beam.ParDo(Send(side), self._partitioner)
+            blocks | f"Partition {side}" >> beam.ParDo(Send(side, room), self._partitioner)
             for side, blocks in enumerate(sides)
         ]
         reducer = Receive(self._reduce, len(sides), Limits.of(sides[0].pipeline).memory)
@@ -107,7 +109,9 @@ class ExchangeTogether(beam.PTransform[Any, Any]):
             for name, exchange in exchanges.items()
         }
         parcels = [
-            batched[name] | f"Partition {name}" >> beam.ParDo(Send(0, lanes[name]), partitioner)
+            batched[name]
+            | f"Partition {name}"
+            >> beam.ParDo(Send(0, Room(batched[name].pipeline), lanes[name]), partitioner)
             for name, partitioner in self._partitioners(batched).items()
         ]
         buckets = flattened(parcels) | beam.GroupByKey()

@@ -12,6 +12,7 @@ from beam_patterns._core.block import Block
 from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.hashing import hash_keys
 from beam_patterns._core.partitioner import Partitioner
+from beam_patterns._core.room import Room
 from beam_patterns._core.spill import Run
 from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
@@ -51,7 +52,8 @@ def _hash_fingerprint() -> list[int]:
 class Send(StatelessDoFn):
     """Cuts the blocks of one input into a parcel for each bucket."""
 
-    def __init__(self, side: int, lane: Lane = _ALONE) -> None:
+    def __init__(self, side: int, room: Room, lane: Lane = _ALONE) -> None:
+        self._room = room
         self._side = side
         self._lane = lane
         self._driver = pl.__version__, _hash_fingerprint()
@@ -70,6 +72,7 @@ class Send(StatelessDoFn):
             parcel = wire.dumps((self._side, piece))
             TaskCounters.RECORDS_SHUFFLED.inc(len(piece))
             TaskCounters.SHUFFLE_BYTES.inc(len(parcel))
+            self._room.take(len(parcel))
             yield self._lane.address(bucket), parcel
 
 

@@ -7,6 +7,7 @@ import apache_beam as beam
 
 from beam_patterns._core import wire
 from beam_patterns._core.dofn import StatelessDoFn
+from beam_patterns._core.room import Room
 from beam_patterns.counters import TaskCounters
 
 T = TypeVar("T")
@@ -17,9 +18,17 @@ Mail: TypeAlias = Any
 """A PCollection of sealed letters."""
 
 
-def Post(write: Callable[..., Letters], *side_inputs: Any) -> beam.PTransform[Any, Any]:
-    """A step that turns each element into letters."""
-    return beam.ParDo(_Seal(write), *side_inputs).with_output_types(tuple[int, bytes])  # type: ignore[no-any-return]
+class Post(beam.PTransform[Any, Mail]):
+    """Turns each element into letters."""
+
+    def __init__(self, write: Callable[..., Letters], *side_inputs: Any) -> None:
+        super().__init__()
+        self._write = write
+        self._arguments = side_inputs
+
+    def expand(self, elements: Any) -> Mail:
+        seal = beam.ParDo(_Seal(self._write, Room(elements.pipeline)), *self._arguments)
+        return elements | "Seal" >> seal.with_output_types(tuple[int, bytes])
 
 
 class Answer(beam.PTransform[Mail, Mail]):
@@ -43,11 +52,13 @@ def of_kind(kind: type[T], letters: Sequence[Any]) -> list[T]:
 
 
 class _Seal(StatelessDoFn):
-    def __init__(self, write: Callable[..., Letters]) -> None:
+    def __init__(self, write: Callable[..., Letters], room: Room) -> None:
+        self._room = room
         self._write = write
 
     def process(self, element: Any, *side_inputs: Any) -> Iterator[tuple[int, bytes]]:
         for partition, letter in self._write(element, *side_inputs):
             sealed = wire.dumps(letter)
             TaskCounters.SHUFFLE_BYTES.inc(len(sealed))
+            self._room.take(len(sealed))
             yield partition, sealed
