@@ -41,7 +41,30 @@ class Results:
 
 def markdown(results):
     sections = [_section(name, results.jobs) for name in GROUPS]
-    return "\n\n".join(filter(None, sections))
+    return "\n\n".join(filter(None, [_chart(results.jobs), *sections]))
+
+
+def _chart(results):
+    """A Mermaid bar for each job that was timed from file to file beside plain Beam."""
+    ratios = {
+        f"{name}/{job.name}": ratio
+        for name in GROUPS
+        if (group := group_named(name)).setting == "files"
+        for job in group.jobs
+        if (ratio := _ratio(results.get(f"{name}/{job.name}", {}), "beam"))
+    }
+    names = sorted(ratios, key=ratios.get, reverse=True)
+    lines = [
+        "```mermaid",
+        f"%%{{init: {json.dumps({'xyChart': {'height': 100 + 20 * len(names)}})}}}%%",
+        "xychart-beta horizontal",
+        '    title "Times as fast as plain Beam, file to file"',
+        f"    x-axis {json.dumps(names)}",
+        f"    y-axis 0 --> {max(ratios.values(), default=0) + 1:.0f}",
+        f"    bar {[round(ratios[name], 1) for name in names]}",
+        "```",
+    ]
+    return "\n".join(lines) if names else None
 
 
 def write_docs(results, page):
