@@ -43,8 +43,8 @@ def test_examples_print_what_the_page_shows(page, readers_folder, tmp_path):
 @pytest.mark.parametrize(
     ("block", "fault"),
     [
-        ("```pycon\n>>> 1 + 1\n3\n```", "but printed\n2"),
-        ("```console\n$ beam-patterns generate --rows 1 -q\n```", "but printed\n{"),
+        ("```pycon\n>>> 1 + 1\n3\n```", r"but printed\s+2"),
+        ("```console\n$ beam-patterns generate --rows 1 -q\n```", r"but printed\s+{"),
         ("```sh\nbeam-patterns sort absent.csv --by id\n```", "absent.csv"),
         ("```sh\nexit 1\n```", "page.md:2"),
         ("```python\nbp.Absent\n```", "Absent"),
