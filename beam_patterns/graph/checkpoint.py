@@ -15,9 +15,6 @@ from beam_patterns.graph.program import VertexProgram
 from beam_patterns.graph.shelf import Shelved
 from beam_patterns.graph.steps import Stepper, Stopped, result_of
 from beam_patterns.io.output import storage
-from beam_patterns.meta.work_folder import WorkFolder
-
-KIND = "graph"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Checkpoint:
 
 
 def write_report(path: str, value: Any) -> None:
-    """How a pipeline tells its driver what the data said."""
+    """How a pipeline and its driver tell each other what only the data could say."""
     with storage.failures_named(path), storage.create(path) as file:
         file.write(json.dumps(value).encode())
 
@@ -110,24 +107,19 @@ class Resume(beam.PTransform[Any, Mail]):
 
 
 class ReadResult(beam.PTransform[Any, Records]):
-    """The vertices of the checkpoint that the work folder holds when the pipeline runs."""
+    """The vertices in the files that the report `listing` names when the pipeline runs."""
 
-    def __init__(self, work_dir: str, program: VertexProgram) -> None:
+    def __init__(self, listing: str, program: VertexProgram) -> None:
         super().__init__()
-        self._work_dir = work_dir
+        self._listing = listing
         self._program = program
 
     def expand(self, begin: Any) -> Records:
-        work_dir, program = self._work_dir, self._program
-
-        def paths(_: bytes) -> list[str]:
-            folder = WorkFolder(work_dir, KIND)
-            return [f"{folder.path}/{name}" for name in Checkpoint.of(folder.load() or {}).vertices]
-
+        listing, program = self._listing, self._program
         return (
             begin
             | beam.Impulse()
-            | "List" >> beam.FlatMap(paths)
+            | "List" >> beam.FlatMap(lambda _: read_report(listing))
             | "Spread" >> beam.Reshuffle()
             | "Open" >> FlatMapBlocks(lambda path: [result_of(Shelved(path), program)])
             | Unpack()

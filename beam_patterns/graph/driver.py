@@ -13,7 +13,6 @@ from beam_patterns._core.selectors import Choice
 from beam_patterns.counters import Counters, JobCounters
 from beam_patterns.errors import PatternError
 from beam_patterns.graph.checkpoint import (
-    KIND,
     Checkpoint,
     ReadResult,
     Report,
@@ -25,9 +24,9 @@ from beam_patterns.graph.loading import Load, partition_count
 from beam_patterns.graph.program import VERTEX, VertexProgram
 from beam_patterns.graph.steps import Stepper, Steps, require_steps
 from beam_patterns.graph.tables import Tables, reading_defaults
-from beam_patterns.io.files import AnyPath, absolute, require_reachable
+from beam_patterns.io.files import AnyPath, require_reachable
 from beam_patterns.io.output import storage
-from beam_patterns.io.output.claims import require_inputs_kept
+from beam_patterns.io.output.claims import paths_written, require_inputs_kept
 from beam_patterns.io.read import Read
 from beam_patterns.io.write import Write
 from beam_patterns.meta.launcher import Launcher, Options, unused
@@ -131,12 +130,14 @@ def run(
     if vertices is not None:
         inputs["Vertices"] = _reader(vertices, [VERTEX])
 
-    with Launcher(options) as launcher, WorkFolder(work_dir, KIND) as folder:
+    with Launcher(options) as launcher, WorkFolder(work_dir, "graph") as folder:
         # Built first, so that a fault in the output shows before the long part.
         last = launcher.pipeline("result")
         require_reachable(last, work_dir)
         write = output if isinstance(output, beam.PTransform) else Write(output)
-        last | "Result" >> ReadResult(absolute(work_dir), program) | "Write" >> unused(write)
+        # Not the checkpoint, which another job in the same folder may have replaced by then.
+        listing = folder.new_path("result")
+        last | "Result" >> ReadResult(listing, program) | "Write" >> unused(write)
 
         loop = _Loop(tables, inputs, last, launcher, folder, partitions, steps_per_round)
         saved = loop.resumable()
@@ -150,6 +151,7 @@ def run(
                 )
             saved = loop.next_round(saved)
             progress(_round_of(saved, resumed=False))
+        write_report(listing, [f"{folder.path}/{name}" for name in saved.vertices])
         counters = Counters.of(saved.counters) + launcher.run(last)
         folder.forget()
         folder.keep_only([])
@@ -187,7 +189,7 @@ class _Loop:
         if record is None or (saved := Checkpoint.of(record)).program != self._identity:
             return None
         pipeline = self.launcher.pipeline("check")
-        path = f"{self.folder.path}/{self.folder.new_name('check')}.json"
+        path = self.folder.new_path("check")
         digests = [
             blocks | f"Digest {at}" >> beam.FlatMap(_digest, read)
             for at, (blocks, read) in enumerate(
@@ -207,7 +209,7 @@ class _Loop:
     def next_round(self, saved: Checkpoint | None) -> Checkpoint:
         done, step = (saved.round, saved.step) if saved else (0, 0)
         steps = self.steps_per_round or _STEPS_BY_ROUND[min(done, len(_STEPS_BY_ROUND) - 1)]
-        home = f"{self.folder.path}/{self.folder.new_name(f'round-{done + 1}')}"
+        home = self.folder.new_path(f"round-{done + 1}")
         alone = self.steps_per_round or _STEPS_ALONE
         stepper = Stepper(self.tables.program, step + steps, step + alone, home)
 
@@ -222,7 +224,7 @@ class _Loop:
         mail | Steps(stepper, steps, partitions) | Report(self.folder.path, f"{home}/report.json")
         try:
             counters = Counters.of(saved.counters if saved else {}) + self.launcher.run(pipeline)
-        except Exception:
+        except BaseException:
             storage.remove_folders(home)
             raise
 
@@ -236,6 +238,8 @@ class _Loop:
     def _read(self, pipeline: beam.Pipeline) -> Sides:
         sides = tuple(pipeline | label >> unused(read) for label, read in self.inputs.items())
         require_inputs_kept(pipeline, self.last)
+        for path in {*paths_written(pipeline)} & {*paths_written(self.last)}:
+            raise PatternError(f"{path}: this job already writes there; choose another path")
         return sides
 
 

@@ -3,6 +3,8 @@
 1. Edges go to their source's partition, which asks the partition of each target for its number.
 2. Each partition now knows all its vertices. It numbers them, and answers.
 3. Each partition addresses its edges by those numbers, and starts the program.
+
+If `start` is a function, a fourth lets the partitions agree on the fields that it gave.
 """
 
 import dataclasses
@@ -88,6 +90,11 @@ class _Reply(NamedTuple):
     digest: int
 
 
+class _Fields(NamedTuple):
+    sender: int
+    types: pl.DataFrame
+
+
 class Load(beam.PTransform[Sides, Mail]):
     """Edges, and perhaps vertices, to the letters that lead to the first step."""
 
@@ -116,12 +123,21 @@ class Load(beam.PTransform[Sides, Mail]):
             nothing = Piece(pl.DataFrame())
             start = Post(lambda _, partitions: [(0, _Share(partitions or 1, nothing, 0))], count)
             mail.append(pipeline | beam.Impulse() | "Start" >> start)
-        return (
-            flattened(mail)
-            | "Sort edges" >> Answer(_sort_edges)
-            | "Number vertices" >> Answer(functools.partial(_number_vertices, tables.program))
-            | "Address edges" >> Answer(functools.partial(_address_edges, stepper))
-        )
+        letters = flattened(mail)
+        for label, answer in stages(stepper).items():
+            letters |= label >> Answer(answer)
+        return letters
+
+
+def stages(stepper: Stepper) -> dict[str, Callable[[int, list[Any]], Letters]]:
+    """What a partition does after each shuffle."""
+    then = {"Agree on fields": functools.partial(_agree_on_fields, stepper)}
+    return {
+        "Sort edges": _sort_edges,
+        "Number vertices": functools.partial(_number_vertices, stepper.program),
+        "Address edges": functools.partial(_address_edges, stepper),
+        **(then if stepper.program.start.has_function else {}),
+    }
 
 
 def partition_count(sides: Sides, tables: Tables, chosen: int | None) -> int | None:
@@ -227,7 +243,17 @@ def _address_edges(stepper: Stepper, number: int, letters: list[Any]) -> Letters
     blank = Partition(number, sizes, vertices, Shelved.of(edges, stepper.folder), replies[0].digest)
     state = program.start.of(blank.seen(_with_fields(own.vertices, own.listed)))
     require_free(state.columns)
-    return stepper.begin(dataclasses.replace(blank, vertices=vertices.with_columns(state)))
+    started = dataclasses.replace(blank, vertices=vertices.with_columns(state))
+    if not program.start.has_function:
+        return stepper.begin(started)
+    fields = _Fields(number, started.vertices.clear())
+    return [(number, started), *((other, fields) for other in range(len(sizes)))]
+
+
+def _agree_on_fields(stepper: Stepper, _: int, letters: list[Any]) -> Letters:
+    (partition,) = of_kind(Partition, letters)
+    fields = sorted(of_kind(_Fields, letters), key=lambda each: each.sender)
+    return stepper.begin(partition.typed_as(unified([each.types for each in fields])))
 
 
 def _with_fields(vertices: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:

@@ -23,9 +23,9 @@ class MessagePassing(Pattern):
     Gives `(vertices, settled)`: a dict of `vertex` and its state for each vertex, and one boolean,
     which is false if further steps had messages to deliver. Each window is a graph of its own.
 
-    Three shuffles partition the graph, and each step is one more, in which the edges travel too.
-    Messages are combined before it. A worker holds one partition: its vertices, and all the edges
-    that leave them.
+    Three shuffles partition the graph, or four if `start` has a function. Each step is one more, in
+    which the edges travel too, and messages are combined before it. A worker holds one partition:
+    its vertices, and all the edges that leave them.
 
     Args:
         program: Such as `BreadthFirstSearch(1)`, or a `VertexProgram` of one's own.

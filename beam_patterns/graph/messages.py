@@ -11,6 +11,7 @@ from beam_patterns._core.grouping import Fold, PythonFold, fold_groups
 from beam_patterns._core.values import narrowed
 from beam_patterns.errors import PatternError
 from beam_patterns.graph.formulas import storable
+from beam_patterns.meta.blame import blaming
 from beam_patterns.summarization.summaries import Extreme, Sum
 
 TO, MESSAGE = "to", "message"
@@ -34,7 +35,8 @@ class Combiner:
     def __call__(self, messages: pl.DataFrame) -> pl.DataFrame:
         how, value = self._how, messages[MESSAGE]
         if callable(how):
-            return _folded(messages[TO], [PythonFold(value, how)], nested=False)
+            with blaming("combine"):
+                return _folded(messages[TO], [PythonFold(value, how)], nested=False)
         if (combined := _by_position(messages[TO], value, how)) is not None:
             return combined
         nested = value.dtype == pl.Struct
@@ -72,7 +74,7 @@ def _by_position(to: pl.Series, value: pl.Series, how: str) -> pl.DataFrame | No
 def _folded(to: pl.Series, folds: list[Fold], nested: bool) -> pl.DataFrame:
     distinct, columns = fold_groups(to.to_frame(), folds)
     parts = pl.DataFrame(
-        narrowed(storable(column.alias(fold.column.name), "combine"))
+        narrowed(storable(column.alias(fold.column.name), "it"))
         for column, fold in zip(columns, folds, strict=True)
     )
     value = parts.to_struct() if nested else parts.to_series()

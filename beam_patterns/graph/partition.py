@@ -6,7 +6,6 @@ address them by number. So a step looks nothing up, and costs the same for ids o
 
 import dataclasses
 import enum
-import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -92,8 +91,7 @@ class Partition:
         """Vertices with all that a formula may read."""
         constants = {STEP: self.step, VERTEX_COUNT: sum(self.sizes), **more}
         return vertices.drop(CHANGED, strict=False).with_columns(
-            pl.lit(value, pl.Int64 if isinstance(value, int) else None).alias(name)
-            for name, value in constants.items()
+            pl.lit(value, _integer_type(value)).alias(name) for name, value in constants.items()
         )
 
     def send(self, program: VertexProgram) -> tuple[Tally, pl.DataFrame]:
@@ -101,13 +99,10 @@ class Partition:
         vertices, degrees = self.vertices, self.vertices[OUT_DEGREE].to_numpy()
         rows = np.flatnonzero(vertices[CHANGED].to_numpy() & (degrees > 0))
         messages = self._messages(program, rows, degrees) if len(rows) else pl.DataFrame()
-        totals = program.totals.of(self.seen(vertices))
-        summed = {column.name: column.sum() or 0 for column in totals if column.dtype != pl.Null}
+        totals = program.totals.of(self.seen(vertices)) if vertices.height else ()
+        summed = {column.name: _total(column) for column in totals}
         changed = int(vertices[CHANGED].sum())
-        tally = Tally(
-            changed, messages.height, dict.fromkeys(totals.columns, 0) | summed, vertices.clear()
-        )
-        return tally, messages
+        return Tally(changed, messages.height, summed, vertices.clear()), messages
 
     def _messages(self, program: VertexProgram, rows: Indices, degrees: Indices) -> pl.DataFrame:
         senders = self.seen(take(self.vertices, rows))
@@ -121,8 +116,8 @@ class Partition:
             edges = take(edges, np.arange(len(sender)) + skipped[sender])
         if not program.weighted:
             return edges.select(TO, value.gather(sender))
-        read = senders.select(name for name in senders.columns if program.send.reads(name))
-        value, is_sent = program.messages(edges.select(*take(read, sender), WEIGHT))
+        read = [column.gather(sender) for column in senders if program.send.reads(column.name)]
+        value, is_sent = program.messages(edges.select(*read, WEIGHT))
         return edges.select(TO, value).filter(is_sent)
 
     def address(self, combined: pl.DataFrame) -> dict[int, pl.DataFrame]:
@@ -137,8 +132,8 @@ class Partition:
             return not tally.sent
         return bool(program.until.of(self.seen(pl.DataFrame(height=1), **tally.totals)).item())
 
-    def typed_as(self, tally: Tally) -> Self:
-        return dataclasses.replace(self, vertices=unified([tally.types, self.vertices]))
+    def typed_as(self, types: pl.DataFrame) -> Self:
+        return dataclasses.replace(self, vertices=unified([types, self.vertices]))
 
     def updated(self, program: VertexProgram, messages: pl.DataFrame | None, tally: Tally) -> Self:
         """The partition after the next step, given at most one message for each vertex."""
@@ -167,12 +162,26 @@ class Partition:
                 after, vertices=new.with_columns(pl.lit(True).alias(CHANGED))
             )
         differs = [new[name].ne_missing(old[name].gather(rows)) for name in self.state]
-        new = new.with_columns(functools.reduce(pl.Series.__or__, differs).alias(CHANGED))
+        new = new.with_columns(pl.any_horizontal(False, *differs).alias(CHANGED))
         merged = [
             _with_rows(column, rows, new[column.name])
             for column in old.select(CHANGED, *self.state)
         ]
         return dataclasses.replace(after, vertices=old.with_columns(merged))
+
+
+def _total(column: pl.Series) -> Any:
+    if column.null_count() == len(column):
+        return 0
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        raise PatternError(f"totals are sums, but {column.name!r} holds {column.dtype} values")
+    return (column.cast(pl.Int128) if column.dtype.is_integer() else column).sum()
+
+
+def _integer_type(value: Any) -> pl.DataType | None:
+    if not isinstance(value, int):
+        return None
+    return pl.Int64() if abs(value) < 2**63 else pl.Int128()
 
 
 def _with_rows(column: pl.Series, rows: Indices, values: pl.Series) -> pl.Series:

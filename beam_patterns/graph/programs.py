@@ -19,8 +19,8 @@ _NO_VERTEX = pl.when(False).then(vertex)
 @dataclasses.dataclass(repr=False)
 class _BuiltIn(VertexProgram):
     def identity(self) -> str:
-        # Unlike a digest of the code, this is the same in every release.
-        return repr(self)
+        # Unlike a digest of the code, this is the same in every release. A subclass is a user's.
+        return repr(self) if type(self).__module__ == __name__ else super().identity()
 
     def __repr__(self) -> str:
         given = [f"{each.name}={getattr(self, each.name)!r}" for each in dataclasses.fields(self)]

@@ -73,7 +73,7 @@ class Stepper:
             dispatches = sorted(of_kind(Dispatch, letters), key=operator.itemgetter(0))
             tally = functools.reduce(operator.add, (each.tally for each in dispatches))
             frontiers = (*partition.frontiers, tally.changed)
-            partition = dataclasses.replace(partition.typed_as(tally), frontiers=frontiers)
+            partition = dataclasses.replace(partition.typed_as(tally.types), frontiers=frontiers)
             settled = partition.has_settled(self.program, tally)
             if settled or self._is_at_last_step(partition):
                 vertices = Shelved.of(partition.vertices, self.folder)
@@ -126,7 +126,8 @@ def require_steps(name: str, steps: int) -> None:
 
 def result_of(vertices: Shelved, program: VertexProgram) -> Block:
     table = vertices.table.drop(OUT_DEGREE, CHANGED)
-    if program.result is not None:
+    # Without vertices, a `start` that is a function has named no fields.
+    if program.result is not None and (table.height or table.width > 1):
         require_fields(program.result, table.columns)
         table = table.select(VERTEX, *program.result)
     return Columns(table)

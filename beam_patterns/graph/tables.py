@@ -23,6 +23,10 @@ from beam_patterns.io.files import AnyPath, match
 from beam_patterns.io.formats import Format, format_by_extension
 
 SOURCE, TARGET = "source", "target"
+_USUAL_NAMES = [(SOURCE, "src", "from"), (TARGET, "dst", "dest", "to"), (WEIGHT,)]
+_ROW_NUMBERS = ("column_1", "Unnamed: 0")  # a first column without a header, as pandas saves one
+_AS_TEXT = "to read a file's ids as text, give types={FIELD: str} / --type FIELD=str"
+_NAME_THEM = "name the ends with source= and target= / --source-field and --target-field"
 
 
 class Piece(NamedTuple):
@@ -82,15 +86,16 @@ class Tables:
         if self.program.weighted:
             parts += self._weight(names, parts)
         read_from = [names[p.index] if isinstance(p, Position) else p.name or "" for p in parts]
-        if self.source is None and isinstance(parts[0], Position) and not is_columnar:
+        by_place = self.source is None and isinstance(parts[0], Position)
+        if by_place and not is_columnar:
             # Dicts may list their keys in any order, and a position would then swap the ends.
             require_same_fields({tuple(fields)[:2] for fields in block.dicts()})
         source, target, *weight = map(
             pl.Series.alias, map(typed, columns_for(block, parts)), read_from
         )
-        if is_columnar and is_text(source.dtype) != is_text(target.dtype):
-            # A file's columns are typed apart, and one of them may hold only digits by chance.
-            source, target = _ids(source).cast(pl.String), _ids(target).cast(pl.String)
+        if is_columnar and (is_text(source.dtype) or is_text(target.dtype)):
+            source, target = _as_text(source), _as_text(target)
+            _require_well_read(source, target, by_place)
         table = pl.DataFrame({SOURCE: _ids(source), TARGET: _ids(target)})
         require_one_kind(table.dtypes)
         if self.program.weighted:
@@ -116,6 +121,12 @@ class Tables:
             return [Field(source), Field(target)]
         if len(names) < 2:
             raise PatternError(f"an edge needs a source and a target, but has the fields {names}")
+        for place, usual in enumerate(_USUAL_NAMES):
+            for name in filter(None, (_called(each, names) for each in usual)):
+                if (at := names.index(name)) != place and min(at, place) < 2:
+                    raise PatternError(f"the edges' field {name!r} is out of place; {_NAME_THEM}")
+        if names[0] in _ROW_NUMBERS and len(names) > 2 and names[1] != "column_2":
+            raise PatternError(f"the edges' first field may only number the rows; {_NAME_THEM}")
         return [Position(0), Position(1)]
 
     def _weight(self, names: Sequence[str], ends: Sequence[Selector]) -> list[Selector]:
@@ -162,7 +173,26 @@ def _ids(column: pl.Series) -> pl.Series:
     )
 
 
-_AS_TEXT = "to read a file's ids as text, give types={FIELD: str} / --type FIELD=str"
+def _as_text(column: pl.Series) -> pl.Series:
+    """A file's columns are typed apart, and one end may hold only digits by chance."""
+    if column.dtype.is_float() or (isinstance(column.dtype, pl.Decimal) and column.dtype.scale):
+        raise PatternError(f"some ids are text, and those in {column.name!r} are not; {_AS_TEXT}")
+    return _ids(column).cast(pl.String)
+
+
+def _require_well_read(source: pl.Series, target: pl.Series, by_place: bool) -> None:
+    """Any line passes for a header of text, and any word for an id."""
+    if source.str.ends_with(",").all():
+        raise PatternError(
+            f"ids such as {source[0]!r} end in a comma; read the file with format='csv' / "
+            "--format csv, and header= / --header source,target if it has none"
+        )
+    for name in (source.name, target.name) if by_place else ():
+        if (source == name).any() or (target == name).any():
+            raise PatternError(
+                f"{name!r} is both a vertex and a field, so the header may be an edge; if so, give "
+                f"header= / --header source,target, and if not, {_NAME_THEM}"
+            )
 
 
 def require_one_kind(id_types: Sequence[pl.DataType]) -> None:

@@ -11,8 +11,15 @@ import polars as pl
 import pytest
 
 import beam_patterns as bp
-from beam_patterns.graph import BreadthFirstSearch, ConnectedComponents, VertexProgram
+from beam_patterns.graph import (
+    BreadthFirstSearch,
+    ConnectedComponents,
+    PageRank,
+    ShortestPaths,
+    VertexProgram,
+)
 from tests.graph import reference
+from tests.graph.in_memory import settle
 from tests.graph.reference import by_vertex, network, tangle
 from tests.io.conftest import gcs, gcs_bucket  # noqa: F401
 from tests.kill import run_with_kills
@@ -38,7 +45,7 @@ class Search:
 
     def __init__(self, folder):
         self.folder, self.work = folder, folder / "work"
-        self.record = self.work / "beam-patterns-graph/checkpoint.json"
+        self.record = self.work / "_beam-patterns-graph/checkpoint.json"
 
     def __call__(self, edges=LINE, program=None, field="distance", **settings):
         self.rounds, output = [], self.folder / "out.parquet"
@@ -47,8 +54,7 @@ class Search:
             edge_list(self.folder / "graph.txt", edges),
             bp.Write(output, overwrite=True),
             work_dir=self.work,
-            progress=self.rounds.append,
-            **{"options": IN_PROCESS} | settings,
+            **{"options": IN_PROCESS, "progress": self.rounds.append} | settings,
         )
         return by_vertex(pl.read_parquet(output).to_dicts(), field)
 
@@ -66,25 +72,31 @@ def search(tmp_path):
     return Search(tmp_path)
 
 
+# Each command meets one of the two graphs, and its program meets the other without a runner.
 @pytest.mark.parametrize("kind", ["directed", "undirected"])
 @pytest.mark.parametrize("task", ["BFS", "SSSP", "WCC", "PR"])
 def test_graphalytics(cli, shared_data, kind, task):
-    stem, source = shared_data / f"graphalytics/example-{kind}", 1 + (kind == "undirected")
-    words, field = {
-        "BFS": (["bfs", "--source", source], "distance"),
-        "SSSP": (["shortest-paths", "--source", source], "distance"),
-        "WCC": (["components"], "component"),
-        "PR": (["pagerank", "--iterations", 2], "rank"),
+    stem, undirected = shared_data / f"graphalytics/example-{kind}", kind == "undirected"
+    source = 1 + undirected
+    program, words, field = {
+        "BFS": (BreadthFirstSearch(source), ["bfs", "--source", source], "distance"),
+        "SSSP": (ShortestPaths(source), ["shortest-paths", "--source", source], "distance"),
+        "WCC": (ConnectedComponents(), ["components"], "component"),
+        "PR": (PageRank(iterations=2), ["pagerank", "--iterations", 2], "rank"),
     }[task]
-    flags = ["--vertices", f"{stem}.v", *["--undirected"] * (kind == "undirected")]
+    if undirected == (task != "SSSP"):
+        flags = ["--vertices", f"{stem}.v", *["--undirected"] * undirected]
+        records = cli(*words, f"{stem}.e", *flags).records
+    else:
+        edges = pl.read_csv(f"{stem}.e", separator=" ", has_header=False)
+        vertices = map(int, Path(f"{stem}.v").read_text().split())
+        records = settle(edges, program, vertices, undirected=undirected)
     published = dict(map(str.split, Path(f"{stem}-{task}").read_text().splitlines()))
     unreachable = ("Infinity", str(2**63 - 1))
-    expected = {
+    assert by_vertex(records, field) == {
         int(vertex): None if value in unreachable else pytest.approx(float(value), rel=1e-4)
         for vertex, value in published.items()
     }
-    found = by_vertex(cli(*words, f"{stem}.e", *flags).records, field)
-    assert found == expected
 
 
 def test_search_through_several_rounds(search, runner_flags):
@@ -137,29 +149,34 @@ def hops(length):
     )
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "expected", "resumes"),
-    [
-        ({}, {"edges": [(0, 2), *LINE[1:]]}, {0: 0, 1: None, 2: 1, 3: 2, 4: 3, 5: 4}, False),
-        ({}, {"program": BreadthFirstSearch(5)}, dict.fromkeys(range(5)) | {5: 0}, False),
-        ({}, {"vertices": beam.Create([9])}, ALONG_THE_LINE | {9: None}, False),
-        ({"program": hops(2)}, {"program": hops(1)}, ALONG_THE_LINE, False),
-        ({"program": hops(1)}, {"program": hops(1)}, ALONG_THE_LINE, True),
-    ],
-    ids=["edges", "source", "vertices", "closure", "the same"],
-)
-def test_a_checkpoint_serves_only_its_own_job(search, first, second, expected, resumes):
-    search.cut_short(**first)
-    assert (search(**second), search.resumed) == (expected, resumes)
+def test_a_checkpoint_serves_only_its_own_job(search):
+    other = [(0, 2), *LINE[1:]]
+    search.cut_short(other, hops(2))
+    for edges, resumes in [(other, False), (other, True), (LINE, False)]:
+        search.cut_short(edges, hops(1))
+        assert search.resumed == resumes
+    found = search(LINE, hops(1), vertices=beam.Create([9], reshuffle=False))
+    assert (found, search.resumed) == (ALONG_THE_LINE | {9: None}, False)
 
 
-def test_a_checkpoint_of_version_1_resumes(search):
+def test_each_parameter_makes_another_program():
+    programs = [BreadthFirstSearch(0), BreadthFirstSearch(5), BreadthFirstSearch(0, 1)]
+    programs += [ShortestPaths(0), PageRank(), PageRank(damping=0.5)]
+    assert len({program.identity() for program in programs}) == len(programs)
+
+
+def test_a_checkpoint_of_version_1_resumes_and_its_record_is_read_only_once(search):
     shutil.copytree(Path(__file__).with_name("checkpoint-v1"), search.record.parent)
     named = [(f"v{a}", f"v{b}") for a, b in LINE]
-    found = search(
-        named, BreadthFirstSearch("v0", predecessors=True), "predecessor", steps_per_round=3
-    )
-    assert (found, search.resumed) == ({"v0": None} | {b: a for a, b in named}, True)
+    seen = []
+
+    def as_another_job_would(finished):
+        seen.append(finished.resumed)
+        search.record.write_text('{"version": 1}')
+
+    program = BreadthFirstSearch("v0", predecessors=True)
+    found = search(named, program, "predecessor", steps_per_round=3, progress=as_another_job_would)
+    assert (found, seen) == ({"v0": None} | {b: a for a, b in named}, [True, False])
 
 
 def test_a_newer_checkpoint_is_refused_and_kept(search):
@@ -174,7 +191,7 @@ def test_a_killed_search_gives_what_an_unbroken_one_does(tmp_path):
     edges = [*tangle(2)[0], *((vertex, vertex + 1, 1) for vertex in range(39, 45)), (0, 39, 1)]
     output, record = (
         tmp_path / "out.csv",
-        tmp_path / ".out.csv.work/beam-patterns-graph/checkpoint.json",
+        tmp_path / ".out.csv.work/_beam-patterns-graph/checkpoint.json",
     )
     words = ["bfs", edge_list(tmp_path / "graph.txt", edges), "--source", 0, "-o", output, "-q"]
     flags = ["--partitions", 2, "--steps-per-round", 1, "--overwrite"]
@@ -184,20 +201,25 @@ def test_a_killed_search_gives_what_an_unbroken_one_does(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["graph.txt", "out.csv"]
 
 
-def test_checkpoints_on_cloud_storage(gcs):
+def test_checkpoints_on_cloud_storage_within_the_input_folder(gcs):
     def run(rounds):
-        settings = {"work_dir": f"{gcs}/work", "steps_per_round": 3, "max_rounds": rounds}
+        settings = {"work_dir": f"{gcs}/in/work", "steps_per_round": 3, "max_rounds": rounds}
         bp.graph.run(
-            ConnectedComponents(), edges, f"{gcs}/out.jsonl", progress=seen.append, **settings
+            ConnectedComponents(),
+            f"{gcs}/in/",
+            f"{gcs}/out.jsonl",
+            progress=seen.append,
+            **settings,
         )
 
-    edges, seen = upload(f"{gcs}/line.e", "".join(f"{a} {b}\n" for a, b in LINE)), []
+    seen = []
+    upload(f"{gcs}/in/line.e", "".join(f"{a} {b}\n" for a, b in LINE))
     with pytest.raises(bp.graph.NotSettledError):
         run(1)
     run(2)
     assert [each.resumed for each in seen] == [False, True, False]
     assert by_vertex(records_in(f"{gcs}/out.jsonl"), "component") == dict.fromkeys(range(6), 0)
-    assert names_under(gcs) == ["line.e", "out.jsonl"]
+    assert names_under(gcs) == ["in/line.e", "out.jsonl"]
 
 
 @pytest.mark.parametrize(
@@ -206,6 +228,7 @@ def test_checkpoints_on_cloud_storage(gcs):
         (["--source", "x", "-o", "out.csv"], "the source 'x' is not a vertex of the graph"),
         (["--source", "a", "-o", "roads.csv", "--overwrite"], "is this job's input"),
         (["--source", "a", "-o", "roads.csv"], "already exists"),
+        (["--source", "a", "-o", "a.jsonl", "--rejects", "a.jsonl"], "already writes there"),
         (["--source", "a", "--source-field", "from"], "name both"),
         (["--source", "a", "--weight-field", "miles"], "unknown field 'miles'"),
         (["--source", "a", "--undirected"], "is on or behind a negative cycle"),

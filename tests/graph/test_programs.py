@@ -1,4 +1,4 @@
-"""Vertex programs, through `MessagePassing`. Each window holds a graph of its own."""
+"""Vertex programs, through `MessagePassing` and through its stages alone."""
 
 import math
 import random
@@ -21,101 +21,86 @@ from beam_patterns.graph import (
     VertexProgram,
 )
 from tests.graph import reference
+from tests.graph.in_memory import settle
 from tests.graph.reference import by_vertex, network, tangle
-from tests.support import as_cases, as_columns, as_objects, bag, by_case, execute, run, with_case
+from tests.support import as_cases, as_objects, bag, by_case, execute, run, with_case
 
 GRAPHS = [tangle(seed) for seed in range(3)] + [tangle(9, name=lambda number: str(number))]
 
 
-def on_each(graphs, program, steps, **settings):
-    """The vertices of each graph after the program, which must settle."""
+class Hops(NamedTuple):
+    vertex: object
+    distance: int | None
 
+
+def test_each_window_is_a_graph_of_its_own():
     def build(p):
-        sides = tuple(as_cases(p, [g[at] for g in graphs], f"Side {at}", 25) for at in (0, 1))
-        vertices, settled = sides | MessagePassing(program, steps, **settings)
+        sides = tuple(as_cases(p, [g[at] for g in GRAPHS], f"Side {at}", 25) for at in (0, 1))
+        search = MessagePassing(BreadthFirstSearch(0, 2), 2, partitions=3, output_type=Hops)
+        vertices, settled = sides | search
         return vertices | beam.Map(with_case), settled
 
-    vertices, settled = run(build)
-    assert settled == [True] * len(graphs)
-    return by_case(vertices, graphs)
+    found, settled = run(build)
+    assert settled == [True] * len(GRAPHS)
+    for (edges, vertices), records in zip(GRAPHS, by_case(found, GRAPHS), strict=True):
+        hops = reference.distances(network(edges, vertices), vertices[:1], cutoff=2)
+        assert bag(records) == bag(Hops(*each) for each in hops.items())
 
 
-def passed(edges, program, steps=4, vertices=None, **settings):
-    def build(p):
-        graph = as_objects(p, edges)
-        graph = graph if vertices is None else (graph, as_objects(p, vertices, "Vertices"))
-        return graph | MessagePassing(program, steps, **{"partitions": 1} | settings)
-
-    return run(build)
-
-
+@pytest.mark.parametrize(("edges", "vertices"), GRAPHS)
 @pytest.mark.parametrize(("partitions", "undirected", "depth"), [(1, True, None), (3, False, 2)])
-def test_search_agrees_with_networkx(partitions, undirected, depth):
+def test_search_agrees_with_networkx(edges, vertices, partitions, undirected, depth):
     search = BreadthFirstSearch([0, 7], depth, predecessors=True)
-    found = on_each(
-        GRAPHS, search, 8 if depth is None else 2, partitions=partitions, undirected=undirected
-    )
-    for (edges, vertices), records in zip(GRAPHS, found, strict=True):
-        graph = network(edges, vertices, undirected).to_directed()
-        hops = reference.distances(graph, [vertices[0], vertices[7]], cutoff=depth)
-        assert by_vertex(records, "distance") == hops
-        assert by_vertex(records, "predecessor") == {
-            v: min(u for u in graph.pred[v] if hops[u] == hops[v] - 1) if hops[v] else None
-            for v in graph
-        }
+    records = settle(edges, search, vertices, partitions, depth or 8, undirected=undirected)
+    graph = network(edges, vertices, undirected).to_directed()
+    hops = reference.distances(graph, [vertices[0], vertices[7]], cutoff=depth)
+    assert by_vertex(records, "distance") == hops
+    assert by_vertex(records, "predecessor") == {
+        v: min(u for u in graph.pred[v] if hops[u] == hops[v] - 1) if hops[v] else None
+        for v in graph
+    }
 
 
-def test_shortest_paths_agree_with_networkx():
-    found = on_each(GRAPHS, ShortestPaths(0), 9, partitions=2)
-    for (edges, vertices), records in zip(GRAPHS, found, strict=True):
-        expected = reference.distances(network(edges, vertices), vertices[:1], weighted=True)
-        assert by_vertex(records, "distance") == expected
-        assert {type(each["distance"]) for each in records} == {float, type(None)}
+@pytest.mark.parametrize(("edges", "vertices"), GRAPHS)
+def test_shortest_paths_and_components_agree_with_networkx(edges, vertices):
+    graph, records = network(edges, vertices), settle(edges, ShortestPaths(0), vertices, 2)
+    assert by_vertex(records, "distance") == reference.distances(graph, vertices[:1], weighted=True)
+    assert {type(each["distance"]) for each in records} == {float, type(None)}
+    records = settle(edges, ConnectedComponents(), vertices, 2)
+    assert by_vertex(records, "component") == reference.components(graph)
 
 
 def test_negative_weights_without_a_cycle_agree_with_bellman_ford():
     draw = random.Random(1)
     height = [draw.randrange(100) for _ in range(50)]
-    graphs = [
-        ([(a, b, int(w) + height[a] - height[b]) for a, b, w in edges], vertices)
-        for edges, vertices in map(tangle, range(5))
-    ]
-    for graph, records in zip(
-        graphs, on_each(graphs, ShortestPaths(0), 20, partitions=1), strict=True
-    ):
-        expected = nx.single_source_bellman_ford_path_length(network(*graph), 0)
-        assert by_vertex(records, "distance") == {v: expected.get(v) for v in graph[1]}
+    for level, vertices in map(tangle, range(5)):
+        edges = [(a, b, int(w) + height[a] - height[b]) for a, b, w in level]
+        expected = nx.single_source_bellman_ford_path_length(network(edges), 0)
+        found = by_vertex(settle(edges, ShortestPaths(0), vertices), "distance")
+        assert found == {v: expected.get(v) for v in vertices}
 
 
-def test_components_agree_with_networkx():
-    for graph, records in zip(
-        GRAPHS, on_each(GRAPHS, ConnectedComponents(), 9, partitions=2), strict=True
-    ):
-        assert by_vertex(records, "component") == reference.components(network(*graph))
-
-
+@pytest.mark.parametrize(("edges", "vertices"), GRAPHS[2:])
 @pytest.mark.parametrize(
     ("partitions", "damping", "undirected"), [(1, 0.85, True), (3, 0.1, False)]
 )
-def test_pagerank_agrees_with_networkx(partitions, damping, undirected):
-    program, steps = PageRank(damping=damping, tolerance=1e-8), 128 if partitions == 1 else 8
-    found = on_each(GRAPHS[2:], program, steps, partitions=partitions, undirected=undirected)
-    for graph, records in zip(GRAPHS[2:], found, strict=True):
-        expected = reference.ranks(network(*graph, undirected), damping)
-        assert by_vertex(records, "rank") == pytest.approx(expected, rel=1e-5)
+def test_pagerank_agrees_with_networkx(edges, vertices, partitions, damping, undirected):
+    program = PageRank(damping=damping, tolerance=1e-8)
+    records = settle(edges, program, vertices, partitions, undirected=undirected)
+    expected = reference.ranks(network(edges, vertices, undirected), damping)
+    assert by_vertex(records, "rank") == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_negative_cycle_is_found_long_before_as_many_steps_as_vertices():
     edges = [(0, 1, 5), (1, 2, 1), (2, 3, 1), (3, 1, -3), *((0, far, 1) for far in range(4, 999))]
     with pytest.raises(bp.PatternError, match=r"the vertex [123] is on or behind a negative cycle"):
-        passed(edges, ShortestPaths(0), 12)
+        settle(edges, ShortestPaths(0), steps=12)
 
 
 def test_a_negative_cycle_out_of_reach_and_one_of_no_weight_are_harmless():
     edges = [(0, 1, 2**60), (1, 2, -1), (2, 1, 1), (3, 3, -1)]
-    vertices, settled = passed(edges, ShortestPaths(0), 8)
+    vertices = settle(edges, ShortestPaths(0))
     assert by_vertex(vertices, "distance") == {0: 0, 1: 2**60, 2: 2**60 - 1, 3: None}
-    assert settled == [True]
 
 
 def test_only_changed_vertices_send_and_messages_are_combined():
@@ -141,23 +126,17 @@ def test_plain_functions_with_lists_and_the_vertices_own_fields():
     )
     edges, tags = tangle(4, size=12)[0], {1: "tea", 5: "jam", 99: "oat"}
     listed = [{"id": vertex, "tag": tag} for vertex, tag in tags.items()]
-    vertices, settled = passed(edges, heard_of, 7, listed, partitions=3)
+    vertices = settle(edges, heard_of, listed, partitions=3)
     graph = network(edges, tags)
     assert by_vertex(vertices, "tags") == {
         v: sorted(tag for u, tag in tags.items() if nx.has_path(graph, u, v)) for v in graph
     }
-    assert settled == [True]
-
-
-class Width(NamedTuple):
-    vertex: str
-    width: float | None
 
 
 def test_functions_and_expressions_give_one_answer():
     def widest(**formulas):
         program = VertexProgram(sources="0", weighted=True, combine=max, **formulas)
-        return bag(passed(GRAPHS[-1][0], program, 20, output_type=Width)[0])
+        return bag(settle(GRAPHS[-1][0], program))
 
     assert widest(
         start={"width": pl.when("is_source").then(math.inf)},
@@ -170,35 +149,77 @@ def test_functions_and_expressions_give_one_answer():
     )
 
 
-def test_edges_in_any_shape():
-    shapes = {
-        "named": ([{"cost": 2, "Target": "b", "Source": "a"}], {"weight": "cost"}),
-        "chosen": ([{"x": 0, "to": "b", "at": "a", "weight": 2}], {"source": "at", "target": "to"}),
-        "unweighted": ([("a", "m"), ("m", "b")], {}),
-    }
-    found = run(
-        lambda p: {
-            name: (
-                as_objects(p, edges, name)
-                | f"{name}!" >> MessagePassing(ShortestPaths("a"), 2, **how)
-            )[0]
-            for name, (edges, how) in shapes.items()
-        }
-    )
-    assert [by_vertex(records, "distance")["b"] for records in found.values()] == [2, 2, 2]
+_SOUND = {"start": {"x": "vertex"}, "send": "x", "combine": "min", "update": {"x": "message"}}
+_CHAIN = [(1, 2, 5), (2, 3, 7)]
+
+
+@pytest.mark.parametrize("partitions", [1, 5])
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ({"send": "weight", "weighted": True}, [1, 5, 7]),
+        (
+            {"start": {"x": "0", "a.b": "vertex"}, "send": '"a.b" + weight', "weighted": True},
+            [0, 6, 9],
+        ),
+        (
+            {"start": lambda v: {"x": 9} if v["vertex"] == 1 else {}, "send": lambda v: v["x"]},
+            [9, 9, 9],
+        ),
+        (
+            {"start": lambda v: {"x": 2**62}, "totals": {"all": "x"}, "until": "step = 1"}
+            | {"update": {"x": lambda v: v["all"]}},
+            [3 * 2**62] * 3,
+        ),
+    ],
+    ids=["only the weight", "a name with a dot", "a field that few have", "a large total"],
+)
+def test_partitions_change_no_answer(parts, expected, partitions):
+    records = settle(_CHAIN, VertexProgram(**_SOUND | parts), partitions=partitions)
+    assert by_vertex(records, "x") == dict(enumerate(expected, 1))
+
+
+@pytest.mark.parametrize("partitions", [1, 5])
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"start": lambda v: {"x": {str(v["vertex"]): 1}}}, "dicts whose keys differ|both dicts"),
+        ({"start": lambda v: {"x": [1]}, "update": lambda v: {"x": ["a"]}}, "numbers and text"),
+        ({"send": lambda v: v["y"]}, "send raised KeyError: 'y'"),
+        ({"combine": lambda _: 1 / 0}, "combine raised ZeroDivisionError"),
+        ({"totals": {"all": "'a'"}}, "totals are sums"),
+    ],
+)
+def test_a_fault_of_a_running_program_is_named(parts, message, partitions):
+    with pytest.raises(bp.PatternError, match=message):
+        settle(_CHAIN, VertexProgram(**_SOUND | parts), partitions=partitions)
+
+
+@pytest.mark.parametrize(
+    ("edges", "how"),
+    [
+        ([{"cost": 2, "Target": "b", "Source": "a"}], {"weight": "cost"}),
+        ([{"x": 0, "to": "b", "at": "a", "weight": 2}], {"source": "at", "target": "to"}),
+        ([("a", "m"), ("m", "b")], {}),
+        (pl.DataFrame({"a": ["a"], "b": ["b"], "c": [2]}), {"source": "a", "target": "b"}),
+    ],
+)
+def test_edges_in_any_shape(edges, how):
+    assert by_vertex(settle(edges, ShortestPaths("a"), **how), "distance")["b"] == 2
 
 
 def test_ids_keep_their_values():
-    def build(p):
-        table = as_columns(p, pl.DataFrame({"user": [1, 2], "item": ["2", "x"]}))
-        graphs = table, as_objects(p, [(2**64, 1.0), (1, -5.0)]), as_objects(p, [], "None")
-        label = MessagePassing(ConnectedComponents(), 3, partitions=1)
-        return tuple(part for at, g in enumerate(graphs) for part in g | f"{at}" >> label)
+    def labels(edges):
+        return by_vertex(settle(edges, ConnectedComponents()), "component")
 
-    text, _, wide, _, nothing, settled = run(build)
-    assert by_vertex(text, "component") == {"1": "1", "2": "1", "x": "1"}
-    assert by_vertex(wide, "component") == {2**64: -5, 1: -5, -5: -5}
-    assert (nothing, settled) == ([], [True])
+    table = pl.DataFrame({"user": [1, 2], "item": ["2", "x"]})
+    assert labels(table) == {"1": "1", "2": "1", "x": "1"}
+    assert labels([(2**64, 1.0), (1, -5.0)]) == {2**64: -5, 1: -5, -5: -5}
+
+
+def test_an_empty_graph_has_settled():
+    program = VertexProgram(**_SOUND | {"start": lambda v: {"x": 0}, "result": ["x"]})
+    assert run(lambda p: as_objects(p, []) | MessagePassing(program, 1)) == ([], [True])
 
 
 @pytest.mark.parametrize(
@@ -213,14 +234,18 @@ def test_ids_keep_their_values():
         ([(1, 2, 1.0), (2, 3, math.nan)], None, "the edge from 2 to 3 has no weight"),
         ([(1, 2, "far")], None, "weights are numbers, but"),
         ([{"a": 1, "b": 2}, {"b": 3, "a": 2}], None, "the edges' fields differ"),
+        (pl.DataFrame({"ann": ["bo"], "bo": ["cy"]}), None, "the header may be an edge"),
+        (pl.DataFrame({"source": ["1,"], "target": ["2"]}), None, "'1,' end in a comma"),
+        (pl.DataFrame({"a": ["x", "1.0"], "b": [1.0, 2.0]}), None, "those in 'b' are not"),
+        (pl.DataFrame({"column_1": [0], "a": [1], "b": [2]}), None, "may only number the rows"),
+        ([{"id": 1, "source": 2, "sink": 3}], None, "'source' is out of place"),
+        ([{"to": 1, "from": 2}], None, "'from' is out of place"),
+        ([{"weight": 1, "a": 2, "b": 3}], None, "'weight' is out of place"),
     ],
 )
 def test_a_faulty_graph_is_named(edges, vertices, message):
     with pytest.raises(bp.PatternError, match=re.escape(message)):
-        passed(edges, ShortestPaths(1), vertices=vertices)
-
-
-_SOUND = {"start": {"x": "vertex"}, "send": "x", "combine": "min", "update": {"x": "message"}}
+        settle(edges, ShortestPaths(1), vertices or ())
 
 
 @pytest.mark.parametrize(
