@@ -1,8 +1,10 @@
 """Pipelines that depend on each other, run as one job that can resume."""
 
+import contextlib
 import dataclasses
 import hashlib
 import logging
+import os
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -12,7 +14,7 @@ import apache_beam as beam
 
 from beam_patterns.counters import Counters
 from beam_patterns.errors import PatternError, unknown_name
-from beam_patterns.io.files import AnyPath, files_under, match, require_reachable
+from beam_patterns.io.files import AnyPath, match, require_reachable
 from beam_patterns.io.output import storage
 from beam_patterns.io.output.claims import paths_read, paths_written
 from beam_patterns.meta.handoff import ReadHandoff, WriteHandoff
@@ -127,7 +129,9 @@ class JobChain:
             result = _Run(self._jobs, launcher, folder, progress).to_the_end(self._at_once)
         for name, cause in result.failed.items():
             waiting = f" (not started: {', '.join(result.not_started)})" * bool(result.not_started)
-            error = ChainFailedError(f"the job {name!r} failed{waiting}: {cause}")
+            kind = "" if isinstance(cause, PatternError) else f"{type(cause).__name__}: "
+            line = str(cause).strip().rpartition("\n")[2]  # a worker reports a whole traceback
+            error = ChainFailedError(f"the job {name!r} failed{waiting}: {kind}{line}")
             error.result = result
             raise error from cause
         return result
@@ -142,8 +146,10 @@ class _Run:
         progress: Callable[[str], object],
     ) -> None:
         self._jobs, self._launcher, self._folder, self._progress = jobs, launcher, folder, progress
+        self._taken = {name for job in jobs.values() for name in job.inputs}
         # Taken before any job runs, as that may change what the code refers to.
-        self._code = {name: signature(job) for name, job in jobs.items()}
+        setting = os.getcwd(), launcher.users_options()
+        self._code = {name: signature([job, setting]) for name, job in jobs.items()}
         self._ended: queue.SimpleQueue[tuple[str, Record | BaseException]] = queue.SimpleQueue()
         self._finished: dict[str, Record] = {}
         saved = (folder.load() or {"jobs": {}})["jobs"]
@@ -174,8 +180,7 @@ class _Run:
                 self._folder.save({"jobs": finished})
             self._progress(f"{'Failed' if name in failed else 'Finished'} {name}")
 
-        taken = {name for job in self._jobs.values() for name in job.inputs}
-        kept = {name: job["run"] for name, job in finished.items() if failed or name not in taken}
+        kept = {n: job["run"] for n, job in finished.items() if failed or n not in self._taken}
         if not failed:
             self._folder.forget()
         self._folder.keep_only(kept.values())
@@ -198,7 +203,8 @@ class _Run:
 
         def wait() -> None:
             try:
-                self._ended.put((name, record | {"counters": dict(self._launcher.run(pipeline))}))
+                record["counters"] = dict(self._launcher.run(pipeline))
+                self._ended.put((name, record | {"made": self._made(record)}))
             except BaseException as error:
                 self._ended.put((name, error))
 
@@ -223,8 +229,7 @@ class _Run:
         record: Record = {"run": self._folder.new_name("job"), "code": self._code[name]}
         record |= {"needs": self._runs_needed(name), "reads": reads, "stamp": _stamp(reads)}
         record["writes"] = paths_written(pipeline)
-        is_taken = any(name in other.inputs for other in self._jobs.values())
-        is_one = isinstance(records, beam.PCollection)
+        is_taken, is_one = name in self._taken, isinstance(records, beam.PCollection)
         if is_taken and not is_one:
             raise PatternError(
                 f"other jobs take its records, so it must give one PCollection, not {records!r:.80}"
@@ -235,14 +240,16 @@ class _Run:
         return pipeline, record
 
     def _still_holds(self, name: str, record: Record) -> bool:
-        is_taken = any(name in other.inputs for other in self._jobs.values())
-        made = [*record["writes"], *[self._path(record)] * (record["stored"] or is_taken)]
         return bool(
             record["code"] == self._code[name]
             and record["needs"] == self._runs_needed(name)
-            and all(files_under(path) or storage.exists(path) for path in made)
+            and (record["stored"] or name not in self._taken)
+            and record["made"] == self._made(record)
             and record["stamp"] == _stamp(record["reads"])
         )
+
+    def _made(self, record: Record) -> str:
+        return _stamp([*record["writes"], *[self._path(record)] * record["stored"]])
 
     def _runs_needed(self, name: str) -> list[str | None]:
         return [self._finished.get(each, {}).get("run") for each in self._jobs[name].needs]
@@ -251,10 +258,10 @@ class _Run:
         return f"{self._folder.path}/{record['run']}/"
 
 
-def _stamp(paths: Sequence[str]) -> str | None:
+def _stamp(paths: Sequence[str]) -> str:
     """A digest of the names, sizes and times of the files that these paths match."""
-    try:
-        stamps = [(file.path, storage.stamp(file.path)) for file in match(paths)] if paths else []
-    except PatternError:
-        return None
+    stamps = []
+    for path in paths:
+        with contextlib.suppress(PatternError):  # it matches none
+            stamps += [(file.path, storage.stamp(file.path)) for file in match(path)]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()

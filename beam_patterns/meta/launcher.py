@@ -89,6 +89,15 @@ class Launcher:
             for result in self._running:
                 _cancel(result)
 
+    def users_options(self) -> dict[str, Any]:
+        """The options that the user's program defines, which unlike Beam's may change a result."""
+        views = [
+            self._options.view_as(kind)
+            for kind in PipelineOptions.__subclasses__()
+            if not kind.__module__.startswith(("apache_beam.", "beam_patterns."))
+        ]
+        return {name: getattr(view, name) for view in views for name in view._visible_option_list()}
+
     def pipeline(self, name: str) -> beam.Pipeline:
         options = copy.deepcopy(self._options)  # runners change the options that they are given
         named = options.view_as(GoogleCloudOptions)

@@ -1,18 +1,24 @@
 """A digest of a user's code and parameters, which tells whether saved work came from them."""
 
 import contextlib
+import dis
+import functools
 import hashlib
+import importlib.util
 import io
 import pickle
+import re
 import sys
 import types
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-_FUNCTION_HOLDERS = (staticmethod, classmethod)
+_FUNCTION_HOLDERS = (staticmethod, classmethod, type(functools.cache(id)))
+_ADDED_TO_A_CLASS = re.compile(r"_.*_|_(abc|beam)_.*")
 
 
 def signature(value: Any) -> str:
@@ -23,7 +29,7 @@ def signature(value: Any) -> str:
     buffer = io.BytesIO()
     try:
         _Describer(buffer).dump(value)
-    except (pickle.PicklingError, TypeError, ValueError, AttributeError, RecursionError):
+    except Exception:  # pickling runs the value's own code, which may raise anything
         return uuid.uuid4().hex
     return hashlib.sha256(buffer.getvalue()).hexdigest()
 
@@ -34,7 +40,7 @@ class _Describer(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
         self.fast = True  # or else equal values would differ by which objects they share
-        self._seen: set[Any] = set()
+        self._seen: dict[Any, int] = {}
 
     def reducer_override(self, value: Any) -> Any:
         if value is _described:
@@ -50,24 +56,24 @@ class _Describer(pickle.Pickler):
         if isinstance(value, types.ModuleType):
             return (value.__name__,)
         if isinstance(value, types.CodeType):
-            return value.co_code, value.co_consts, value.co_names
+            return value.co_code, value.co_consts, value.co_names, value.co_varnames
         if isinstance(value, pl.Expr):
             return (value.meta.serialize(),)
         if isinstance(value, _FUNCTION_HOLDERS):
-            return (value.__func__,)
+            return (value.__wrapped__,)
         if isinstance(value, property):
             return (value.fget,)
         if not isinstance(value, types.FunctionType | type):
             return None
         name = f"{value.__module__}.{value.__qualname__}"
         if value in self._seen or (_is_installed(value.__module__) and "<" not in name):
-            return (name,)
-        self._seen.add(value)
+            return name, self._seen.get(value)
+        self._seen[value] = len(self._seen)
         if isinstance(value, type):
             return name, value.__bases__, _members(value)
         used = list(_closed_over(value))
         if not _is_installed(value.__module__):
-            used += _globals_used(value)
+            used = [vars(value), *_named_by(value, used)]
         return value.__code__, value.__defaults__, value.__kwdefaults__, used
 
 
@@ -77,8 +83,13 @@ def _described(*parts: Any) -> None:
 
 def _is_installed(module: str | None) -> bool:
     package = (module or "").partition(".")[0]
-    path = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package in {*sys.stdlib_module_names, "beam_patterns"} or "-packages" in path
+    if package in sys.stdlib_module_names or package == "beam_patterns":
+        return True
+    if package in sys.modules:
+        path = getattr(sys.modules[package], "__file__", None)
+    else:
+        path = getattr(package and importlib.util.find_spec(package), "origin", None)
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path or "").parts)
 
 
 def _members(kind: type) -> list[tuple[str, Any]]:
@@ -87,7 +98,7 @@ def _members(kind: type) -> list[tuple[str, Any]]:
     return [
         (name, member)
         for name, member in vars(kind).items()
-        if isinstance(member, code) or not name.startswith("_")
+        if isinstance(member, code) or not _ADDED_TO_A_CLASS.fullmatch(name)
     ]
 
 
@@ -97,13 +108,28 @@ def _closed_over(function: types.FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
 
 
-def _globals_used(function: types.FunctionType) -> Iterator[Any]:
+def _named_by(function: types.FunctionType, closed_over: list[Any]) -> list[Any]:
+    """What a function closes over, the globals that it names, and what it names in modules."""
     codes = [function.__code__]
     for code in codes:
         codes += [each for each in code.co_consts if isinstance(each, types.CodeType)]
     names = sorted({name for code in codes for name in code.co_names})
     found = [function.__globals__[name] for name in names if name in function.__globals__]
-    yield from found
-    for module in found:  # as in `settings.LIMIT`
-        if isinstance(module, types.ModuleType) and not _is_installed(module.__name__):
-            yield from (vars(module)[name] for name in names if name in vars(module))
+    found += closed_over
+    found += [module for code in codes for module in _imported(code, function.__globals__)]
+    searched = set()
+    for each in found:  # as in `project.settings.LIMIT`
+        is_users = isinstance(each, types.ModuleType) and not _is_installed(each.__name__)
+        if is_users and each not in searched:
+            searched.add(each)
+            found += [vars(each)[name] for name in names if name in vars(each)]
+    return found
+
+
+def _imported(code: types.CodeType, scope: dict[str, Any]) -> Iterator[types.ModuleType]:
+    """The user's modules that this code imports as it runs."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME" and (level.argval or not _is_installed(step.argval)):
+            with contextlib.suppress(ImportError):  # only the workers may have it
+                yield __import__(step.argval, scope, None, names.argval or (), level.argval)

@@ -27,7 +27,8 @@ class WorkFolder:
     def __init__(self, work_dir: AnyPath, kind: str) -> None:
         if not os.fspath(work_dir):
             raise PatternError("work_dir= / --work-dir is empty")
-        self.path = f"{absolute(work_dir).rstrip('/')}/beam-patterns-{kind}"
+        # Readers and writers skip such a name, so it may lie within the job's input or output.
+        self.path = f"{absolute(work_dir).rstrip('/')}/_beam-patterns-{kind}"
         self._format = f"beam-patterns {kind} checkpoint"
         self._held = contextlib.ExitStack()
 
@@ -51,6 +52,9 @@ class WorkFolder:
         """A name within the folder that no other attempt has, even one that outlived its driver."""
         return f"{purpose}-{uuid.uuid4().hex[:12]}"
 
+    def new_path(self, purpose: str) -> str:
+        return f"{self.path}/{self.new_name(purpose)}"
+
     def load(self) -> dict[str, Any] | None:
         """The last record that was saved, if any."""
         path = f"{self.path}/{_RECORD}"
@@ -69,7 +73,7 @@ class WorkFolder:
         return record
 
     def save(self, record: dict[str, Any]) -> None:
-        draft = f"{self.path}/{self.new_name('record')}"
+        draft = self.new_path("record")
         whole = {"format": self._format, "version": VERSION, **record}
         with storage.failures_named(self.path):
             with storage.create(draft) as file:

@@ -8,11 +8,14 @@ from typing import NamedTuple
 import apache_beam as beam
 import polars as pl
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
 
 import beam_patterns as bp
+from beam_patterns.meta.handoff import ReadHandoff, WriteHandoff
 from beam_patterns.meta.signature import signature
 from tests.kill import run_with_kills
-from tests.support import IN_PROCESS, as_objects, bag
+from tests.pipelines.conftest import cli  # noqa: F401
+from tests.support import IN_PROCESS, as_objects, bag, run
 
 SALES = "city,total\nOslo,1\nRome,2\nOslo,4\n"
 BOTH_STARTED = threading.Barrier(2)
@@ -40,7 +43,9 @@ def test_jobs_pass_records_on_and_their_counters_add_up(tmp_path, runner_flags):
     assert result.counters[bp.JobCounters.PIPELINES_LAUNCHED] == 3
     assert result.counters[bp.TaskCounters.RECORDS_READ] == 3 + 3 + 5
     assert (
-        len(list((tmp_path / "work/beam-patterns-chain").glob("[!.]*"))) == len(result.outputs) == 1
+        len(list((tmp_path / "work/_beam-patterns-chain").glob("[!.]*")))
+        == len(result.outputs)
+        == 1
     )
 
 
@@ -52,17 +57,17 @@ def test_records_arrive_as_they_left(tmp_path):
         "typed": [Sale("Oslo", 1)],
         "nothing": [],
     }
-    chain = bp.JobChain(tmp_path)
+    types = {name: Sale if name == "typed" else None for name in kinds}
+
+    def write(p):
+        for name, records in kinds.items():
+            handoff = WriteHandoff(f"{tmp_path}/{name}/", types[name])
+            as_objects(p, records, f"Make {name}") | name >> handoff
+
+    run(write)
+    arrived = run(lambda p: {n: p | n >> ReadHandoff(f"{tmp_path}/{n}/", types[n]) for n in kinds})
     for name, records in kinds.items():
-        typed = Sale if name == "typed" else None
-        chain.add(name, lambda p, records=records: as_objects(p, records), output_type=typed)
-
-    def shown(*inputs):
-        return inputs | beam.Flatten() | beam.Map(lambda record: {"shown": repr(record)})
-
-    chain.add("all", shown, *kinds)
-    arrived = read_avro(chain.run().outputs["all"])["shown"]
-    assert sorted(arrived) == sorted(repr(record) for each in kinds.values() for record in each)
+        assert sorted(map(repr, arrived[name])) == sorted(map(repr, records))
 
 
 def meet(_):
@@ -72,7 +77,7 @@ def meet(_):
 def test_independent_jobs_run_at_the_same_time(tmp_path):
     chain = bp.JobChain(tmp_path, IN_PROCESS)
     for name in "ab":
-        chain.add(name, beam.Impulse() | beam.FlatMap(meet))
+        chain.add(name, lambda p: [p | beam.Impulse() | beam.FlatMap(meet)])
     assert sorted(chain.run().ran) == ["a", "b"]
 
 
@@ -83,32 +88,33 @@ def unless_broken(record, flag):
 
 
 def test_a_failure_stops_only_its_dependants_and_a_later_run_skips_what_still_holds(tmp_path):
-    def run(least=0):
+    def attempt(least=0):
         chain = bp.JobChain(tmp_path / "work")
         read = chain.add("read", bp.Read(tmp_path / "in"))
         large = chain.add("large", bp.Filter(lambda sale: sale["total"] > least), read)
         fragile = chain.add("fragile", beam.Map(unless_broken, str(broken)), large)
         chain.add("last", bp.Write(tmp_path / "last.csv"), fragile)
-        chain.add("aside", beam.Create([1]) | bp.Write(tmp_path / "aside.csv"))
+        chain.add("aside", beam.Create([1], reshuffle=False) | bp.Write(aside, overwrite=True))
         return chain.run()
 
     def fails(**settings):
         with pytest.raises(
-            bp.ChainFailedError, match=r"'fragile' failed \(not started: last\): out of"
+            bp.ChainFailedError, match=r"'fragile' failed \(not started: last\): ValueError: out of"
         ) as e:
-            run(**settings)
+            attempt(**settings)
         return sorted(e.value.result.ran), e.value.result.skipped
 
+    aside = tmp_path / "aside.csv"
     (tmp_path / "in").mkdir()
     (tmp_path / "in/a.csv").write_text(SALES)
     (broken := tmp_path / "broken").touch()
     assert fails() == (["aside", "large", "read"], [])
     (tmp_path / "in/b.csv").write_text("city,total\nBern,9\n")
     assert fails() == (["large", "read"], ["aside"])
-    (tmp_path / "aside.csv").unlink()
+    aside.write_text("from another job")
     assert fails(least=1) == (["aside", "large"], ["read"])
     broken.unlink()
-    result = run(least=1)
+    result = attempt(least=1)
     assert (result.ran, result.skipped) == (["fragile", "last"], ["read", "large", "aside"])
     assert result.counters[bp.JobCounters.PIPELINES_LAUNCHED] == 5
     assert bag(pl.read_csv(tmp_path / "last.csv").rows()) == bag(
@@ -116,10 +122,31 @@ def test_a_failure_stops_only_its_dependants_and_a_later_run_skips_what_still_ho
     )
 
 
+class _Limits(PipelineOptions):
+    @classmethod
+    def _add_argparse_args(cls, parser):
+        parser.add_argument("--least_of_a_chain")
+
+
+def test_own_options_and_the_current_folder_are_part_of_a_job(tmp_path, monkeypatch):
+    def skipped(*flags):
+        chain = bp.JobChain(tmp_path, flags)
+        chain.add("first", lambda p: [p | beam.Impulse()])
+        chain.add("second", lambda p: 1 / 0, after="first")
+        with pytest.raises(bp.ChainFailedError, match="failed: ZeroDivisionError") as raised:
+            chain.run()
+        return raised.value.result.skipped
+
+    assert [skipped(), skipped("--job_name=again")] == [[], ["first"]]
+    assert skipped("--least_of_a_chain=1") == []
+    monkeypatch.chdir(tmp_path)
+    assert skipped("--least_of_a_chain=1") == []
+
+
 def test_a_killed_chain_gives_what_an_unbroken_one_does(tmp_path):
     users = [number * number % 17 % 7 for number in range(200)]
     pl.DataFrame({"user": users}).write_csv(posts := tmp_path / "posts.csv")
-    record = tmp_path / ".out.work/beam-patterns-chain/checkpoint.json"
+    record = tmp_path / ".out.work/_beam-patterns-chain/checkpoint.json"
     words = ["chain", posts, "--by", "user", "-o", tmp_path / "out", "--overwrite", "-q"]
     assert run_with_kills(words, record, seed=1, kills=2) > 0
     counts = collections.Counter(users)
@@ -143,29 +170,62 @@ def test_faults_in_a_chain_are_named(tmp_path):
 
 
 _PROGRAM = """
-import dataclasses
+import dataclasses, functools
 LIMIT, WORDS = {limit}, {{"a", "b", "c", "d"}}
 @dataclasses.dataclass
 class Rule:
     least: int = {least}
-    def holds(self, x): return x {sign} self.least
+    _most = {most}
+    def holds(self, x): return self._most > x {sign} self.least
+@functools.cache
 def helper(x): return x in WORDS or Rule().holds(x) and x < LIMIT
 def job(xs): return [x for x in xs if helper(x)]
 """
+_SETTINGS = {"limit": 9, "least": 1, "most": 5, "sign": ">"}
 
 
 def job_of(**changes):
     scope = {"__name__": "__main__"}
-    exec(_PROGRAM.format(**{"limit": 9, "least": 1, "sign": ">"} | changes), scope)
+    exec(_PROGRAM.format(**_SETTINGS | changes), scope)
     return scope["job"]
 
 
 def test_a_signature_follows_code_and_values_but_not_the_process():
-    variants = [{}, {"limit": 8}, {"least": 2}, {"sign": ">="}]
+    variants = [{}, {"limit": 8}, {"least": 2}, {"most": 6}, {"sign": ">="}]
     assert len({signature(job_of(**changes)) for changes in [{}, *variants]}) == len(variants)
-    program = _PROGRAM.format(limit=9, least=1, sign=">")
+    program = _PROGRAM.format(**_SETTINGS)
     program += "from beam_patterns.meta.signature import signature; print(signature(job))"
     elsewhere = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert elsewhere.stdout.strip() == signature(job_of())
     lock = threading.Lock()
     assert signature(lock) != signature(lock)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import own.limits\ndef job(): return own.limits.MOST",
+        "def job():\n from own.limits import MOST\n return MOST",
+        "def job():\n import own.limits as limits\n return limits.MOST",
+    ],
+)
+def test_a_signature_follows_the_users_modules(tmp_path, monkeypatch, program):
+    (folder := tmp_path / "my-packages/own").mkdir(parents=True)
+    (folder / "__init__.py").touch()
+    (folder / "limits.py").write_text("MOST = 1")
+    monkeypatch.syspath_prepend(folder.parent)
+    for name in ("own", "own.limits"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    exec(program, scope := {"__name__": "__main__"})
+    before = signature(scope["job"])
+    assert signature(scope["job"]) == before
+    sys.modules["own.limits"].MOST = 2
+    assert signature(scope["job"]) != before
+
+
+def test_the_command_refuses_a_key_named_as_its_mean(cli, tmp_path):  # noqa: F811
+    (tmp_path / "a.csv").write_text("mean\n1\n")
+    assert "two fields named 'mean'" in cli("chain", "a.csv", "--by", "mean", "-o", "out").error
+    assert cli("chain", "a.csv", "--by", "men", "-o", "out", "-q").error == (
+        "the job 'counts' failed: unknown field 'men'; did you mean 'mean'?"
+    )
