@@ -20,6 +20,8 @@ from apache_beam.internal.cloudpickle import cloudpickle
 from beam_patterns._core.block import Block
 from beam_patterns._core.values import frame_of, objects
 
+_ROWS_TO_NARROW = 4096
+
 
 def dumps(value: Any) -> bytes:
     try:
@@ -62,17 +64,27 @@ def _decode(coder: coders.Coder, encoded: bytes) -> Any:
 def _reduce_frame(frame: pl.DataFrame) -> tuple[Any, ...]:
     native = [column for column in frame if column.dtype != pl.Object]
     held = {column.name: column.to_list() for column in frame if column.dtype == pl.Object}
+    # LZ4 is at its slowest on the zeros of small integers.
+    is_long = frame.height >= _ROWS_TO_NARROW
+    narrowed = [column.name for column in native if is_long and column.dtype == pl.Int64]
+    native = [column.shrink_dtype() if column.name in narrowed else column for column in native]
     ipc = pl.DataFrame(native).write_ipc_stream(None, compression="uncompressed").getvalue()
     # One call of Arrow's LZ4 is faster than the compression that Polars offers.
     packed = pa.compress(ipc, "lz4_raw", asbytes=True)
-    return _restore_frame, (frame.columns, frame.height, packed, len(ipc), held)
+    return _restore_frame, (frame.columns, frame.height, packed, len(ipc), held, narrowed)
 
 
 def _restore_frame(
-    names: list[str], height: int, packed: bytes, size: int, held: dict[str, list[Any]]
+    names: list[str],
+    height: int,
+    packed: bytes,
+    size: int,
+    held: dict[str, list[Any]],
+    narrowed: list[str],
 ) -> pl.DataFrame:
     ipc = pa.decompress(packed, size, "lz4_raw", asbytes=True)
     columns = pl.read_ipc_stream(ipc).to_dict()
+    columns |= {name: columns[name].cast(pl.Int64) for name in narrowed}
     columns |= {name: objects(values, name) for name, values in held.items()}
     return frame_of([columns[name] for name in names], height)
 

@@ -164,3 +164,10 @@ def test_a_dotted_name_is_a_field_before_it_is_a_path():
 def test_bad_expressions_name_their_cause(source, message):
     with pytest.raises(bp.PatternError, match=message):
         formula(source, "x").column(Objects([{"a": 1}]))
+
+
+def test_long_columns_of_integers_cross_a_shuffle_unchanged():
+    ends = [None, 0, -1, 127, 128, -(2**31) - 1, 2**32, 2**63 - 1, -(2**63)]
+    frame = pl.DataFrame(pl.Series(str(end), [None, end] * 4096, pl.Int64) for end in ends)
+    back = wire.loads(wire.dumps(frame))
+    assert (back.schema, back.rows()) == (frame.schema, frame.rows())
