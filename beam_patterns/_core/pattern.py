@@ -35,6 +35,10 @@ class Pattern(beam.PTransform[Any, Any]):
         pattern._arguments = ", ".join([*map(_shown, args), *named])
         return pattern
 
+    def paths_read(self) -> Sequence[str | os.PathLike[str]]:
+        """The files that it reads, which no output may replace and a resumed job must check."""
+        return ()
+
     def default_label(self) -> str:
         # A slash would nest the label, and runners put labels into plain-ASCII names.
         text = self._arguments.encode("ascii", "backslashreplace").decode().replace("/", "\\")

@@ -69,6 +69,9 @@ class FilterByBloom(Pattern):
         self._confirm = confirm
         self._join = Join(how="semi", left_on=by, right_on=by if confirm_by is None else confirm_by)
 
+    def paths_read(self) -> list[AnyPath]:
+        return [] if isinstance(self._bloom, beam.PCollection) else [self._bloom]
+
     def expand(self, records: Records) -> Records:
         bloom = self._bloom
         if isinstance(bloom, beam.PCollection):

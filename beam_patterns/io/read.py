@@ -18,7 +18,7 @@ from beam_patterns._core.selectors import Formula, Predicate
 from beam_patterns.counters import FileSystemCounters, TaskCounters
 from beam_patterns.errors import PatternError
 from beam_patterns.filtering.filter import Filter
-from beam_patterns.io.files import AnyPath, match, require_reachable
+from beam_patterns.io.files import AnyPath, match, require_files, require_reachable
 from beam_patterns.io.formats import Format, format_named
 from beam_patterns.io.readers import planning
 from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
@@ -59,6 +59,7 @@ class Read(Pattern):
         quote: The character around cells, or "" if there is none.
         header: The names of the columns, for files that have no header.
         skip_lines: How many lines are above the header.
+        totals: Whether to `skip` or `keep` a last row of totals in CSV; by default it is an error.
         decimal: The decimal mark, "." or ",". The other one may group thousands.
         date_format: A `strftime` format for dates that are not ISO 8601.
         columns: The fields of fixed-width text, as `{field: (start, stop)}` like slices.
@@ -89,6 +90,7 @@ class Read(Pattern):
         quote: str = '"',
         header: Sequence[str] | None = None,
         skip_lines: int | None = None,
+        totals: str | None = None,
         decimal: str | None = None,
         date_format: str | None = None,
         columns: Mapping[str, Span] | None = None,
@@ -96,7 +98,8 @@ class Read(Pattern):
         reader_schema: Any = None,
     ) -> None:
         super().__init__()
-        self.paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
+        self._paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
+        require_files(self._paths)
         self._output_type = output_type
         self._where = where
         self._fields = _names("fields=", fields)
@@ -113,6 +116,7 @@ class Read(Pattern):
             quote=quote,
             header=_names("header= / --header", header),
             skip_lines=skip_lines,
+            totals=totals,
             decimal=decimal,
             date_format=date_format,
             columns=columns,
@@ -122,9 +126,12 @@ class Read(Pattern):
         )
         _check(self._options)
 
+    def paths_read(self) -> Sequence[AnyPath]:
+        return self._paths if isinstance(self._paths, list) else [self._paths]
+
     def expand(self, begin: Any) -> Records | tuple[Records, Records]:
-        require_reachable(begin.pipeline, self.paths)
-        files = match(self.paths)
+        require_reachable(begin.pipeline, self._paths)
+        files = match(self._paths)
         reader = planning.reader_for(files, self._options)
         kept, partitions = prune(files, reader)
         splits = list(planning.splits_of(kept, reader))
@@ -240,6 +247,8 @@ def _check(options: Options) -> None:
         raise PatternError("columns= / --columns gives each field's place in fixed-width text")
     if options.decimal not in (None, ".", ","):
         raise PatternError(f"decimal= / --decimal takes '.' or ','; got {options.decimal!r}")
+    if options.totals not in (None, "skip", "keep"):
+        raise PatternError(f"totals= / --totals takes 'skip' or 'keep'; got {options.totals!r}")
     if options.date_format is not None:
         date_spelling(options.date_format)
     if (options.skip_lines or 0) < 0:

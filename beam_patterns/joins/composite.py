@@ -66,6 +66,9 @@ class CompositeJoin(Pattern):
         self._pairs = pairs
         self._output_type = output_type
 
+    def paths_read(self) -> Sequence[AnyPath]:
+        return self._paths
+
     def expand(self, begin: Any) -> Records:
         require_reachable(begin.pipeline, self._paths)
         (left, left_files), (right, right_files) = map(Bucketed.open, self._paths)

@@ -7,13 +7,13 @@ import apache_beam as beam
 from apache_beam.io.filebasedsource import FileBasedSource
 from apache_beam.pipeline import AppliedPTransform
 
+from beam_patterns._core.pattern import Pattern
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.base import sinks
 from beam_patterns.io.files import AnyPath, absolute, is_local, match, require_reachable
 from beam_patterns.io.output import storage
 from beam_patterns.io.output.destination import Destination
 from beam_patterns.io.output.folder import is_hidden
-from beam_patterns.io.read import Read
 
 
 def claim(pipeline: beam.Pipeline, destination: Destination) -> None:
@@ -34,7 +34,7 @@ def require_inputs_kept(reader: beam.Pipeline, writer: beam.Pipeline) -> None:
 
 
 def paths_read(pipeline: beam.Pipeline) -> list[str]:
-    """The files, folders and globs that `Read`, and Beam's own file sources, read."""
+    """The files, folders and globs that the patterns, and Beam's own file sources, read."""
     return [absolute(path) for path in _inputs(pipeline.transforms_stack[0])]
 
 
@@ -70,9 +70,8 @@ def _require_not_read(pipeline: beam.Pipeline, destination: Destination) -> None
 
 def _inputs(step: AppliedPTransform) -> Iterator[AnyPath]:
     source = getattr(step.transform, "source", None)
-    if isinstance(step.transform, Read):
-        paths = step.transform.paths
-        yield from paths if isinstance(paths, list) else [paths]
+    if isinstance(step.transform, Pattern):
+        yield from step.transform.paths_read()
     elif isinstance(source, FileBasedSource) and source._pattern.is_accessible():
         yield source._pattern.get()
     for part in step.parts:
