@@ -56,6 +56,7 @@ class Job:
         self._spool = spool
         self._on_terminal = on_terminal
         self._rejects: list[Records] = []
+        self._appending: list[beam.Pipeline] = []
 
     @functools.cached_property
     def pipeline(self) -> "beam.Pipeline":
@@ -101,12 +102,17 @@ class Job:
             dataflow.check(runner.options())
         try:
             self.command.build(self)
+            if self._rejects:
+                self._write_rejects()
+        except BaseException:
+            with contextlib.suppress(Exception):  # this must not hide the first error
+                for pipeline in self._appending:
+                    bp.discard_unfinished(pipeline)
+            raise
         finally:
             if self.command.drives and self.args.work_dir is None:
                 with contextlib.suppress(OSError):  # it holds a checkpoint
                     os.rmdir(self.work_dir)
-        if self._rejects:
-            self._write_rejects()
         return self.pipeline_so_far
 
     def read(
@@ -162,6 +168,7 @@ class Job:
                 raise bp.PatternError("a table has no format, compression or formulas to escape")
             how = {"append": args.append, "overwrite": args.overwrite, "order_by": order_by}
             records | "Write" >> bp.WriteToDatabase(path, **how, **settings)
+            self._appending += [records.pipeline] * args.append
             return
         if args.append:
             raise bp.PatternError("--append is for a database; files are written whole")
@@ -187,7 +194,8 @@ class Job:
             return bp.Read(paths, **settings)
         if len(listed) > 1:
             raise bp.PatternError("a database must be the only INPUT; unite tables in a ?query=")
-        return bp.ReadFromDatabase(listed[0], types=settings["types"])
+        read = bp.ReadFromDatabase(listed[0], types=settings["types"])
+        return read if settings.get("where") is None else read | bp.Filter(settings["where"])
 
     def _require_paths(self) -> None:
         """Refuse a database URL where only a file or a folder will do."""

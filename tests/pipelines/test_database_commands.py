@@ -60,3 +60,14 @@ def test_generating_fields_of_ones_own(cli):
     assert "did you mean 'zipf'" in cli("generate", "--field", "a=zipff(3)").error
     assert "unknown specification" in cli("generate", "--field", "a=open('x')").error
     assert "takes a call such as" in cli("generate", "--field", "a=zipf(").error
+
+
+def test_a_condition_applies_to_a_table_and_a_refused_append_leaves_nothing(cli, orders, tmp_path):
+    url = f"{SITE}table=orders"
+    assert cli("convert", orders, "-o", url).status == 0
+    assert cli("filter", url, "--where", "total < 50", "--select", "id").records == [
+        {"id": 2},
+        {"id": 4},
+    ]
+    assert "exists" in cli("convert", orders, "-o", url, "--append", "--rejects", orders).error
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["orders.csv", "site.db"]

@@ -42,6 +42,8 @@ class Address:
         (postgresql://ann@db:5432/shop, 'p@ss', {'table': 'orders'})
         """
         if isinstance(url, os.PathLike):
+            if is_database_url(url):
+                raise PatternError("give a database URL as text; a Path stands for a SQLite file")
             return cls(True, os.path.realpath(url))
         if not (scheme := _SCHEME.match(url)):
             raise PatternError("a database URL starts with sqlite:/// or postgresql://")
@@ -79,8 +81,9 @@ def _options(text: str) -> dict[str, str]:
 
 def is_database_url(text: object) -> bool:
     """Whether this is meant as a database, even as one of a kind that we do not know."""
-    other = r"[\w+]+://(?:[^/]*:.*@|.*[?&](?:table|query|password)=)"
-    return isinstance(text, str) and bool(_SCHEME.match(text) or re.match(other, text))
+    url = re.sub(r"^([\w+:]+):/+", r"\1://", str(text))  # a Path keeps just one of the slashes
+    other = r"(?!gs:|s3:|hdfs:|azfs:)[\w+:]+://(?:[^/]*:.*@|.*[?&](?:table|query|password)=)"
+    return bool(_SCHEME.match(url) or re.match(other, url))
 
 
 def without_passwords(text: str, words: Iterable[str]) -> str:

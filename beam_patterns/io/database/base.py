@@ -113,6 +113,13 @@ class Sink(ABC):
         return (self.append and self.existing) or {}
 
     @abstractmethod
+    def open(self) -> None:
+        """Leave the token without which an append stages nothing.
+
+        It goes with the staging, so a job that is restarted after its commit cannot append again.
+        """
+
+    @abstractmethod
     def stage(self, part: Part, frame: pl.DataFrame) -> None: ...
 
     @abstractmethod
@@ -125,8 +132,9 @@ class Sink(ABC):
 
     def staging_lost(self) -> PatternError:
         return PatternError(
-            f"{self}: the staged rows are gone; another job has written this table, the server "
-            "has crashed, or the workers do not share a SQLite file's disk"
+            f"{self}: the staging is gone; this pipeline has run before and may have written its "
+            "rows, another job has replaced the table, the server has crashed, or the workers do "
+            "not share a SQLite file's disk"
         )
 
 

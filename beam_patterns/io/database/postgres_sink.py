@@ -30,6 +30,11 @@ class PostgresSink(Sink):
             self._target = self._qualified(name)
             self.existing = columns_of(connection, self._target) if exists else None
         super().__init__(address, f"{self._schema}.{name}", append, overwrite)
+        self._token = f"{self.run}_open"
+
+    def open(self) -> None:
+        with connected(self.address) as connection:
+            connection.execute(f"CREATE TABLE {self._qualified(self._token)} ()")
 
     def stage(self, part: Part, frame: pl.DataFrame) -> None:
         staging = self._qualified(self._staging(part))
@@ -39,6 +44,8 @@ class PostgresSink(Sink):
         with connected(self.address) as connection:
             with connection.transaction():
                 self._take_turn(connection)
+                if self.append and not self._staged_tables(connection, self._token):
+                    raise self.staging_lost()
                 connection.execute(
                     f"CREATE UNLOGGED TABLE IF NOT EXISTS {staging} "
                     f"(part bigint, place integer, {', '.join(columns)})"
@@ -80,9 +87,8 @@ class PostgresSink(Sink):
         ids = f"ARRAY{[part.id for part in parts]}::bigint[]"
         rows = f"FROM {self._qualified(self._staging(parts[0]))} WHERE part = ANY({ids})"
         # An unlogged table is empty after a crash. Triggers keep INSERT's own count from telling.
-        if connection.execute(f"SELECT count(*) {rows}").fetchone() != (
-            sum(p.rows for p in parts),
-        ):
+        ((count,),) = connection.execute(f"SELECT count(*) {rows}")
+        if count != sum(part.rows for part in parts):
             raise self.staging_lost()
         values = dict.fromkeys(types, "NULL")
         for name, (column, kind) in self._staged_columns(parts[0]).items():

@@ -10,7 +10,6 @@ from typing import Any
 
 import polars as pl
 
-from beam_patterns._core import wire
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.address import Address
 from beam_patterns.io.database.base import Part, Sink, digest, listed, quoted
@@ -31,10 +30,16 @@ class SqliteSink(Sink):
             with connected(address) as connection:
                 self.existing = columns_of(connection, table) or None
 
-    def stage(self, part: Part, frame: pl.DataFrame) -> None:
+    def open(self) -> None:
         with failures_named(self.address.place):
             self._folder(self.run).mkdir(0o700, parents=True, exist_ok=True)
-            self._path(part).write_bytes(wire.dumps(frame))
+
+    def stage(self, part: Part, frame: pl.DataFrame) -> None:
+        if self.append and not self._folder(self.run).exists():
+            raise self.staging_lost()
+        self.open()
+        with failures_named(self.address.place), self._path(part).open("wb") as file:
+            frame.write_ipc_stream(file)
 
     def commit(self, parts: Sequence[Part], schema: pl.Schema, ordered: bool) -> None:
         table = quoted(self.table)
@@ -53,7 +58,7 @@ class SqliteSink(Sink):
             for part in parts:
                 if not self._path(part).exists():
                     raise self.staging_lost()
-                frame = conform(wire.loads(self._path(part).read_bytes()), schema)
+                frame = conform(pl.read_ipc_stream(self._path(part).read_bytes()), schema)
                 for rows in frame.iter_slices(_VALUES_AT_ONCE // frame.width + 1):
                     values = [_values(column, declared[column.name]) for column in rows]
                     _insert(connection, f"{table} ({listed(schema)})", values)

@@ -85,12 +85,8 @@ class WriteToDatabase(Pattern):
             raise PatternError(
                 f"{self._address}: rows appear when the input ends, and this input is unbounded"
             )
-        pipeline, order, types, known = (
-            records.pipeline,
-            self._order,
-            self._types,
-            Known.of(records),
-        )
+        pipeline, known = records.pipeline, Known.of(records)
+        order, types = self._order, self._types
         sink = self._claim(pipeline)
         blank = Columns(pl.DataFrame(schema=types or dict.fromkeys(known.fields or (), pl.Null)))
         fields = storable(blank, sink, sink.appended_to).schema
@@ -113,6 +109,8 @@ class WriteToDatabase(Pattern):
             lambda _, staged, *checks: commit(sink, staged, fields, order is not None),
             *map(AsIter, [parts, *audits(pipeline)]),
         )
+        if self._append:
+            sink.open()
         audits(pipeline).append(rows)  # later outputs commit only if this one has
         # A step of its own, so that a repeated commit still finds the mark of the first.
         return start | "Tidy" >> beam.Map(_tidy, sink, AsSingleton(rows)).with_output_types(int)  # type: ignore[no-any-return]

@@ -20,7 +20,10 @@ HOSTILE = "x\"; DROP TABLE other; -- %s ? :a $1 'é"
 
 def sink_for(database, table="t", append=False, overwrite=False):
     address = Address.of(database.url)
-    return driver(beam.Pipeline("FnApiRunner"), address, "Sink")(address, table, append, overwrite)
+    sink = driver(beam.Pipeline("FnApiRunner"), address, "Sink")(address, table, append, overwrite)
+    if append:
+        sink.open()
+    return sink
 
 
 def staged(sink, *batches):
@@ -140,8 +143,11 @@ def test_a_retry_that_is_cut_differently_and_a_repeated_commit_write_no_row_twic
     for _ in range(2):
         commit(sink, parts, pl.Schema(), False)
     sink.remove(sink.run)
-    with pytest.raises(bp.PatternError, match="staged rows are gone"):
+    with pytest.raises(bp.PatternError, match="staging is gone"):
         commit(sink, parts, pl.Schema(), False)
+    with pytest.raises(bp.PatternError, match="has run before"):  # the whole job is restarted
+        staged(sink, records)
+    assert database.contents() == ["t"]
     assert database.sql("SELECT n FROM t ORDER BY n") == [(0,), (1,), (1,), (2,), (2,), (2,)]
 
 
@@ -170,9 +176,21 @@ def test_a_runner_that_retries_every_bundle_writes_no_row_twice(database, monkey
     append = bp.WriteToDatabase(database.url, "t", append=True)
     counts = run(lambda p: p | beam.Impulse() | beam.FlatMap(flaky) | append, *TINY)
     assert counts == [24, 24]  # the step that collects them runs twice too
-    assert len(left_by_failure) == 2
+    assert len([name for name in left_by_failure if not name.endswith("_open")]) == 2
     assert database.sql("SELECT n FROM t ORDER BY n") == list(zip([0, *numbers]))
     assert database.contents() == ["t"]
+
+
+def test_two_worker_processes_write_each_row_once(postgresql, sqlite):
+    def build(pipeline):
+        numbers = pipeline | bp.Generate(2000, {"n": bp.gen.sequence()})
+        numbers | bp.WriteToDatabase(postgresql.url, "t", append=True)
+        numbers | bp.WriteToDatabase(sqlite.url, "t")
+
+    run(build, *TINY, "--direct_running_mode=multi_processing", "--direct_num_workers=2")
+    for database in (postgresql, sqlite):
+        assert database.sql("SELECT n FROM t ORDER BY n") == list(zip(range(1, 2001)))
+        assert database.contents() == ["t"]
 
 
 def test_a_failed_audit_leaves_the_table_as_it_was(database):
