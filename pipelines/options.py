@@ -25,6 +25,7 @@ READ_SETTINGS = (
     Option("--quote", "CHAR", "what surrounds cells, or '' for nothing"),
     Option("--header", "A,B", "the names of the columns, if the files have no header", names),
     Option("--skip-lines", "N", "how many lines are above the header", int),
+    Option("--totals", "WHAT", "skip or keep a last row that holds the totals of the others"),
     Option("--decimal", "MARK", "the decimal mark, a point or a comma"),
     Option("--date-format", "FORMAT", "how dates are written, such as %d/%m/%Y"),
     Option("--columns", "A=0:4,B=4:", "the fields of fixed-width text, counted from 0", _spans),

@@ -14,6 +14,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.pipeline import Pipeline
 
 from beam_patterns.errors import PatternError
+from beam_patterns.io.database.address import is_database_url
 
 AnyPath = str | os.PathLike[str]
 
@@ -22,6 +23,7 @@ UNFINISHED = "_UNFINISHED"
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 _WILDCARD = re.compile(r"[*?[]")
+_OUR_SHARD = re.compile(r"/part-[0-9]{5,}-[0-9a-f]{8}\.[^/]+$")
 _HIDDEN = ("_", ".")
 _READ_AHEAD = 256 << 10
 
@@ -33,6 +35,11 @@ class File(NamedTuple):
     size: int
     #: The folders between the one that the user named and the file.
     folders: tuple[str, ...] = ()
+
+    @property
+    def is_our_shard(self) -> bool:
+        """Whether this library wrote it, so that it holds whole records and nothing else."""
+        return bool(_OUR_SHARD.search(self.path))
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -51,11 +58,18 @@ def is_local(path: str) -> bool:
 
 def absolute(path: AnyPath) -> str:
     """`path` as it must be spelled to mean the same on a worker. A last slash is kept."""
+    require_files(path)
     path = os.fspath(path)
     if not is_local(path):
         return path
     whole = os.path.abspath(os.path.expanduser(path))
     return os.path.join(whole, "") if path.endswith(("/", os.sep)) else whole
+
+
+def require_files(paths: AnyPath | Iterable[AnyPath]) -> None:
+    """Refuse a database's URL, before a message or a step's name can show its password."""
+    if any(map(is_database_url, _listed(paths))):
+        raise PatternError("a database is no file; use ReadFromDatabase or WriteToDatabase")
 
 
 def require_reachable(pipeline: Pipeline, paths: AnyPath | Iterable[AnyPath]) -> None:

@@ -32,6 +32,7 @@ class Options:
     quote: str = '"'
     header: Sequence[str] | None = None
     skip_lines: int | None = None
+    totals: str | None = None
     decimal: str | None = None
     date_format: str | None = None
     reader_schema: Any = None

@@ -1,16 +1,19 @@
 """CSV and TSV."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
+from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
+from beam_patterns.io.readers import totals
 from beam_patterns.io.readers.base import Options, Plan, Reject, Split, Survey, Unread
 from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.inferring import InferringReader
 from beam_patterns.io.readers.layout import Layout, find_layout
-from beam_patterns.io.readers.lines import Top
+from beam_patterns.io.readers.lines import Body, Chunk, Top
 from beam_patterns.io.readers.rows import Rows
 from beam_patterns.io.readers.spellings import TEXT, Forms
 
@@ -39,6 +42,27 @@ class DelimitedReader(InferringReader):
     def table(self, layout: Layout) -> Rows:
         """The grammar of the rows."""
         return Rows(layout)
+
+    def chunks(self, split: Split, body: Body) -> Iterator[Chunk]:
+        file = split.file
+        for chunk in super().chunks(split, body):
+            if self._minds_totals(file) and totals.may_end(chunk):
+                whole = super().chunks(Split(file, 0, file.size), body)
+                row = totals.find(whole, self.table(self.layout(file)))
+                if row and self.options.totals is None:
+                    raise PatternError(
+                        f"{file.path}, line {body.line + row.line + 1}: holds the totals of the "
+                        "rows above it; set totals= / --totals to skip or keep"
+                    )
+                if row:
+                    ends = chunk.record_ends[chunk.offset + chunk.record_ends <= row.offset]
+                    data = chunk.data[: row.offset - chunk.offset]
+                    chunk = replace(chunk, data=data, record_ends=ends)
+            if chunk.data:
+                yield chunk
+
+    def _minds_totals(self, file: File) -> bool:
+        return self.options.totals != "keep" and not file.is_our_shard
 
     def surveys_quickly(self, file: File) -> bool:
         return self._header_suffices(self.layout(file))

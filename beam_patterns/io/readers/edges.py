@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from beam_patterns.errors import PatternError
+from beam_patterns.io.files import File
 from beam_patterns.io.readers import spellings
 from beam_patterns.io.readers.base import Found
 from beam_patterns.io.readers.casting import Spelling
@@ -50,6 +51,9 @@ class EdgeListReader(DelimitedReader):
 
     def table(self, layout: Layout) -> Rows:
         return _Edges(layout)
+
+    def _minds_totals(self, file: File) -> bool:
+        return False
 
     def settle(self, name: str, found: Found) -> Spelling:
         # A vertex must be the same at either end, and `1.10` is another vertex than `1.1`.

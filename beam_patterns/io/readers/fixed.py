@@ -47,9 +47,8 @@ class FixedWidthReader(InferringReader):
     def _body(self, file: File) -> Body:
         skip = self.options.skip_lines or 0
         top = self.top(file, skip + 1)
-        first = self._sift(pl.Series(top.lines[skip:], dtype=pl.String).str.pad_end(self._length))[
-            1
-        ]
+        line = pl.Series(top.lines[skip:], dtype=pl.String).str.pad_end(self._length)
+        _, first, _ = self._sift(line)
         is_header = len(first) and all(c[0] and c[0].lower() == c.name.lower() for c in first)
         if is_header or (len(top.lines) <= skip and top.is_cut_off):
             raise PatternError(

@@ -1,6 +1,5 @@
 """Hive-style `FIELD=VALUE` folders: the fields that they name, and the files that they rule out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -13,14 +12,16 @@ from beam_patterns._core.selectors import Expression
 from beam_patterns._core.values import frame_of
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
+from beam_patterns.io.formats import Format, format_of
 from beam_patterns.io.readers import planning
-from beam_patterns.io.readers.base import Plan, Reader, Reject, Split
+from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
 from beam_patterns.io.readers.casting import Spelling, convert
 from beam_patterns.io.readers.pruning import Condition
 from beam_patterns.io.readers.spellings import Forms, choose, forms_in
 
 _PROBE_BYTES = 1 << 20
-_OUR_SHARD = re.compile(r"/part-[0-9]{5,}-[0-9a-f]{8}\.[^/]+$")
+#: In these, the zero of `01` only keeps the folders in order. Elsewhere it marks a code.
+_CALENDAR = ("month", "week", "day", "hour", "minute", "second", "mm", "dd", "hh")
 
 
 class Pruned(NamedTuple):
@@ -40,13 +41,14 @@ def prune(files: Sequence[File], reader: Reader) -> Pruned:
     texts = {
         name: pl.Series(name, [each.get(name) for each in values], pl.String) for name in names
     }
-    forms = {name: forms_in(column, ",", reader.options) for name, column in texts.items()}
+    forms = {name: _forms(column, reader.options) for name, column in texts.items()}
 
     # Files may hold a partition field themselves, and then its type. So one of them is looked at.
     likely = list(files) if where is None else _likely(files, where, texts, forms)
     first = min(likely, key=lambda file: (not file.size, None in file.partition.values()))
     tested = () if where is None else Expression(where).fields
-    probe = _Probe(first, reader, [*forms, *tested])
+    probe = _Probe(first, reader, list(forms), tested)
+    forms |= {n: forms_in(texts[n], ",", reader.options) for n in forms if probe.holds(n)}
     forms = {name: each for name, each in forms.items() if probe.agrees(name, each)}
     if where is None:
         return Pruned(files, forms)
@@ -63,6 +65,12 @@ def prune(files: Sequence[File], reader: Reader) -> Pruned:
             is_unknown |= [name not in each for each in values]
     may_hold = Condition(where, schema).may_hold_for(frame_of(known, len(files)))
     return Pruned(list(compress(files, may_hold | is_unknown)) or [first], forms)
+
+
+def _forms(texts: pl.Series, options: Options) -> Forms:
+    """The forms of a field that only the folders have."""
+    is_padded = texts.name.lower() in _CALENDAR and texts.str.contains(r"^[0-9]{1,2}$").all()
+    return forms_in(texts.cast(pl.UInt8).cast(pl.String) if is_padded else texts, ",", options)
 
 
 def _likely(
@@ -90,9 +98,12 @@ def _guess(name: str, forms: Forms) -> Spelling:
 class _Probe:
     """What the top of one file shows of some fields."""
 
-    def __init__(self, file: File, reader: Reader, names: Sequence[str]) -> None:
+    def __init__(
+        self, file: File, reader: Reader, in_folders: Sequence[str], tested: Sequence[str]
+    ) -> None:
         self._kind = type(reader)
-        self._asked = [*(reader.options.fields or ()), *reader.options.types]
+        self._asked = [*(reader.options.fields or ()), *reader.options.types, *tested]
+        names = [*in_folders, *tested]
         self._options = replace(reader.options, fields=names, where=None, rejects=True)
         stop = min(file.size, _PROBE_BYTES) if reader.can_split(file) else file.size
         self._split = Split(file, 0, stop)
@@ -106,15 +117,20 @@ class _Probe:
         except PatternError:
             return None
 
+    def holds(self, name: str) -> bool:
+        return name in self._survey.fields
+
     def agrees(self, name: str, in_folders: Forms) -> bool:
         """Whether the folders' field is one that the file lacks, or holds with that very value."""
         stored = self._survey.fields
         respelled = {other.casefold() for other in (*stored, *self._asked) if other != name}
         if self._kind.ignores_case and name.casefold() in respelled:
             return False
-        if name not in stored:
-            # Our own files hold whole records, even in folders named after a computed key.
-            return not _OUR_SHARD.search(self._split.file.path)
+        if not self.holds(name):
+            # Unasked, a field would alter what we wrote, spoil a line or pass for a weight.
+            file = self._split.file
+            is_plain = format_of(file.path, self._options.format) in (Format.TEXT, Format.EDGES)
+            return name in self._asked or not (file.is_our_shard or is_plain)
         if (plan := self.plan(name, in_folders)) is None or plan.schema[name] == pl.Object:
             return False
         named = pl.Series([self._split.file.partition.get(name)], dtype=pl.String)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import apache_beam as beam
 import pytest
@@ -39,6 +40,24 @@ def test_a_malformed_url_is_not_shown(url):
     with pytest.raises(bp.PatternError) as refused:
         Address.of(url)
     assert "s3cret" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://ann:s3cret@127.0.0.1/shop",
+        "jdbc:postgresql://127.0.0.1/shop?user=ann&password=s3cret",
+        Path("postgresql://ann:s3cret@127.0.0.1/shop"),
+    ],
+)
+def test_a_url_in_place_of_a_path_is_refused_before_it_names_a_step(url):
+    for make in (bp.Read, bp.Write, lambda u: bp.Read(["a.csv", u]), lambda u: bp.Bucket(u, "k")):
+        with pytest.raises(bp.PatternError, match=r"^a database is no file; use \w+ or \w+$"):
+            make(url)
+    with pytest.raises(bp.PatternError) as refused:
+        bp.ReadFromDatabase(Path(url), "t")
+    assert "s3cret" not in str(refused.value)
+    assert bp.Read("hdfs://host:8020/a@b.csv").paths == "hdfs://host:8020/a@b.csv"
 
 
 def test_step_names_and_display_data_have_no_password(postgresql, monkeypatch):

@@ -160,3 +160,49 @@ def test_a_folder_that_does_not_fit_its_given_type_is_an_error(tmp_path):
     saved(tmp_path, "k=x/a.csv", "id\n1")
     with pytest.raises(PatternError, match=r"k=x/a\.csv: field 'k' is 'x', which does not fit"):
         read(tmp_path, types={"k": int}, where="k = 1")
+
+
+def test_months_with_a_leading_zero_are_numbers_and_codes_are_not(tmp_path):
+    saved(tmp_path, "month=01/state=06/a.csv", "id\n1")
+    saved(tmp_path, "month=10/state=36/a.csv", "id\n2")
+    assert read(tmp_path, where="month = 1") == [{"id": 1, "month": 1, "state": "06"}]
+    assert read(tmp_path, where="month = '01'", types={"month": str})[0]["month"] == "01"
+    for path, month in zip(sorted(tmp_path.rglob("a.csv")), ["01", "10"], strict=True):
+        path.write_text(f"month\n{month}")
+    assert read(tmp_path, where="month = '10'") == [{"month": "10", "state": "36"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "record"),
+    [
+        ("part-00000-1f0c2a9e.csv", "id\n1", {"id": 1}),
+        ("a.log", "up", {"line": "up"}),
+        ("a.edges", "1 2", {"source": 1, "target": 2}),
+    ],
+)
+def test_our_shards_lines_and_edges_get_a_field_only_on_request(tmp_path, name, text, record):
+    for year in (2023, 2024):
+        saved(tmp_path, f"year={year}/{name}", text)
+    assert read(tmp_path) == [record] * 2
+    assert read(tmp_path, where="year = 2024") == [record | {"year": 2024}]
+    assert read(tmp_path, types={"year": str})[0] == record | {"year": "2023"}
+
+
+@pytest.mark.parametrize(
+    ("values", "where"),
+    [
+        ([1, 10, -2, None], "k NOT IN (1, 10)"),
+        (["a/b", "x y+%é", "", "NA", None], "k = 'x y+%é' OR k IS NULL"),
+        ([DAY, datetime.date(2023, 1, 1), None], "NOT k < '2024-01-01'"),
+        ([datetime.datetime(2024, 1, 31, 1, 2, n) for n in (3, 4)], "k = '2024-01-31 01:02:03'"),
+        ([True, False, None], "k IS NOT TRUE"),
+    ],
+)
+def test_folders_of_pyarrow_and_polars(tmp_path, values, where):
+    frame = pl.DataFrame({"id": range(len(values)), "k": values})
+    pq.write_to_dataset(frame.to_arrow(), tmp_path / "pyarrow", ["k"])
+    frame.write_parquet(tmp_path / "polars", partition_by="k")
+    matching = duckdb.from_arrow(frame.to_arrow()).filter(where).fetchall()
+    for folder in tmp_path.iterdir():
+        assert sorted(read(folder), key=lambda record: record["id"]) == frame.to_dicts()
+        assert ids(folder, where) == [id for id, _ in matching]
