@@ -25,9 +25,9 @@ from .joins.composite import CompositeJoin
 from .joins.join import BloomJoin, Join, ReduceSideJoin, ReplicatedJoin, SkewedJoin
 from .joins.plan import JoinCounters
 from .meta.fold_chain import FoldChain
+from .meta.job_chain import ChainFailedError, JobChain
 from .meta.merge_jobs import MergeJobs
 from .meta.run_tasks import RunTasks
-from .meta.job_chain import ChainFailedError, JobChain
 from .organization.bin import Bin, WriteBins
 from .organization.nest import Nest, NestCounters
 from .organization.partition_by import PartitionBy

@@ -34,7 +34,9 @@ class Option:
         return self.name.lstrip("-").replace("-", "_")
 
 
-INPUTS = Option("inputs", "INPUT", "a file, folder or glob, local or gs://, or a database URL", repeatable=True)
+INPUTS = Option(
+    "inputs", "INPUT", "a file, folder or glob, local or gs://, or a database URL", repeatable=True
+)
 SIDES = (
     Option("left", "LEFT", "the left input: a file, folder or quoted glob"),
     Option("right", "RIGHT", "the right input"),

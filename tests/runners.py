@@ -21,7 +21,7 @@ FETCH = {"prism": cache.prism_binary, "flink": prepare}
 def pytest_addoption(parser):
     parser.addoption(
         "--runner",
-        choices=["fnapi", *FETCH],
+        choices=["fnapi", "processes", *FETCH],
         default="fnapi",
         help="the runner behind the runner_flags fixture; prism needs Go and flink needs Java",
     )
@@ -77,5 +77,8 @@ def runner_flags(request):
             return request.getfixturevalue("flink_cluster").flags()
         case "prism":
             return ["--runner=PrismRunner", f"--job_endpoint={request.getfixturevalue('_prism')}"]
+        case "processes":
+            two = ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]
+            return ["--runner=FnApiRunner", *two]
         case _:
             return ["--runner=FnApiRunner"]

@@ -78,6 +78,7 @@ class Launcher:
         if str(standard.runner or "direct").lower().removesuffix("runner") == "direct":
             standard.runner = IN_PROCESS
         self._running: list[PipelineResult] = []
+        self._unlaunched: list[beam.Pipeline] = []
         self._cleanups = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -88,6 +89,9 @@ class Launcher:
         with self._cleanups:
             for result in self._running:
                 _cancel(result)
+            for pipeline in self._unlaunched:
+                with contextlib.suppress(Exception):
+                    discard_unfinished(pipeline)
 
     def users_options(self) -> dict[str, Any]:
         """The options that the user's program defines, which unlike Beam's may change a result."""
@@ -103,9 +107,11 @@ class Launcher:
         named = options.view_as(GoogleCloudOptions)
         words = f"{named.job_name or 'beam-patterns'}-{name}-{uuid.uuid4().hex[:8]}"
         named.job_name = re.sub("[^a-z0-9]+", "-", words.lower())  # all that Dataflow allows
-        return beam.Pipeline(options=options)
+        self._unlaunched.append(pipeline := beam.Pipeline(options=options))
+        return pipeline
 
     def run(self, pipeline: beam.Pipeline) -> Counters:
+        self._unlaunched.remove(pipeline)
         return finish(pipeline, self._running.append)
 
     def _share_a_job_server(self) -> None:

@@ -2,16 +2,6 @@ import pytest
 
 from beam_patterns.io.readers import planning
 
-TWO_PROCESSES = ["--direct_running_mode=multi_processing", "--direct_num_workers=2"]
-
-
-def pytest_generate_tests(metafunc):
-    """FnApiRunner is tried twice: in this process, and with two worker processes."""
-    if "engine" in metafunc.fixturenames:
-        runner = metafunc.config.getoption("runner")
-        engines = [runner, "processes"] if runner == "fnapi" else [runner]
-        metafunc.parametrize("engine", engines, scope="session")
-
 
 def pytest_collection_modifyitems(config, items):
     """Prism's workers are threads of the driver, so they cannot differ from it."""
@@ -22,8 +12,13 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(scope="session")
-def flags(engine, runner_flags):
-    return (*runner_flags, *(TWO_PROCESSES if engine == "processes" else []))
+def engine(pytestconfig):
+    return pytestconfig.getoption("runner")
+
+
+@pytest.fixture(scope="session")
+def flags(runner_flags):
+    return tuple(runner_flags)
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -19,6 +19,7 @@ def _added(word, counts):
 
 _LARGE_WORDS = [pair for order in LARGE for pair in _words(order)]
 
+
 @beam.ptransform_fn
 def _Search(orders):
     search = bp.graph.BreadthFirstSearch(0)

@@ -57,7 +57,7 @@ def test_a_url_in_place_of_a_path_is_refused_before_it_names_a_step(url):
     with pytest.raises(bp.PatternError) as refused:
         bp.ReadFromDatabase(Path(url), "t")
     assert "s3cret" not in str(refused.value)
-    assert bp.Read("hdfs://host:8020/a@b.csv").paths == "hdfs://host:8020/a@b.csv"
+    assert bp.Read("hdfs://host:8020/a@b.csv").paths_read() == ["hdfs://host:8020/a@b.csv"]
 
 
 def test_step_names_and_display_data_have_no_password(postgresql, monkeypatch):
