@@ -4,8 +4,8 @@ from beam_patterns.io.readers import planning
 
 
 def pytest_collection_modifyitems(config, items):
-    """Prism's workers are threads of the driver, so they cannot differ from it."""
-    if config.getoption("runner") == "prism":
+    """In process and on Prism, workers are threads of the driver, so they cannot differ from it."""
+    if config.getoption("runner") in ("fnapi", "prism"):
         apart = [item for item in items if "workers" in getattr(item, "fixturenames", ())]
         config.hook.pytest_deselected(items=apart)
         items[:] = [item for item in items if item not in apart]

@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 from beam_patterns.deploy.defaults import with_worker_defaults
-from tests.conformance.conftest import TWO_PROCESSES
 from tests.pipelines.conftest import cli, orders  # noqa: F401
 
 LAUNCHER = Path(sysconfig.get_path("scripts"), "beam-patterns-worker")
@@ -49,9 +48,9 @@ def workers(request, runner_flags, tmp_path, monkeypatch):
         site = tmp_path / "site"
         site.mkdir()
         (site / "sitecustomize.py").write_text(start_up)
-        if request.config.getoption("runner") == "fnapi":
+        if request.config.getoption("runner") == "processes":
             monkeypatch.setenv("PYTHONPATH", str(site))
-            return [*runner_flags, *TWO_PROCESSES]
+            return runner_flags
         own = [f"process_command={launcher}", f"process_variables=PYTHONPATH={site}"]
         kept = [flag for flag in runner_flags if not flag.startswith("--environment")]
         return with_worker_defaults([*kept, *(f"--environment_options={x}" for x in own)], None)
