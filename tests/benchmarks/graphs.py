@@ -172,7 +172,7 @@ def _iterate(nodes, count):
             links, received = links if own is None else own, received + share
         return links, received
 
-    def node(vertex, value, dangling):
+    def node(vertex, value, dangling=0.0):
         rank = (1 - DAMPING) / count + DAMPING * (value[1] + dangling / count)
         return {"vertex": vertex, "links": value[0], "value": rank}
 
