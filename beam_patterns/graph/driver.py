@@ -105,7 +105,7 @@ def run(
         >>> import pathlib, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     path = pathlib.Path(folder, "hops.csv")
-        ...     _ = run(
+        ...     _ = bp.graph.run(
         ...         bp.graph.BreadthFirstSearch(1),
         ...         beam.Create([(1, 2), (2, 3)]),
         ...         path,

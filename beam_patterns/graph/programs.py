@@ -38,7 +38,7 @@ class BreadthFirstSearch(_BuiltIn):
             path, and the smallest if there are several.
 
     Example:
-        >>> search = BreadthFirstSearch("a", predecessors=True)
+        >>> search = bp.graph.BreadthFirstSearch("a", predecessors=True)
         >>> show([("a", "b"), ("b", "c"), ("d", "a")], bp.graph.MessagePassing(search, steps=2))
         {'vertex': 'a', 'distance': 0, 'predecessor': None}
         {'vertex': 'b', 'distance': 1, 'predecessor': 'a'}
@@ -79,7 +79,7 @@ class ShortestPaths(_BuiltIn):
 
     Example:
         >>> roads = [(1, 2, 7.5), (1, 3, 1.0), (3, 2, 2.0)]
-        >>> show(roads, bp.graph.MessagePassing(ShortestPaths(1), steps=3))
+        >>> show(roads, bp.graph.MessagePassing(bp.graph.ShortestPaths(1), steps=3))
         {'vertex': 1, 'distance': 0.0}
         {'vertex': 2, 'distance': 3.0}
         {'vertex': 3, 'distance': 1.0}
@@ -117,7 +117,8 @@ class ConnectedComponents(_BuiltIn):
     """The smallest id that each vertex is connected to, along edges either way, as `component`.
 
     Example:
-        >>> show([(2, 1), (3, 2), (5, 4)], bp.graph.MessagePassing(ConnectedComponents(), steps=3))
+        >>> components = bp.graph.ConnectedComponents()
+        >>> show([(2, 1), (3, 2), (5, 4)], bp.graph.MessagePassing(components, steps=3))
         {'vertex': 1, 'component': 1}
         {'vertex': 2, 'component': 1}
         {'vertex': 3, 'component': 1}
@@ -151,7 +152,8 @@ class PageRank(_BuiltIn):
             `iterations` is given. With both, the first to be met counts.
 
     Example:
-        >>> show([(1, 2)], bp.graph.MessagePassing(PageRank(iterations=1, damping=0.5), steps=1))
+        >>> ranks = bp.graph.PageRank(iterations=1, damping=0.5)
+        >>> show([(1, 2)], bp.graph.MessagePassing(ranks, steps=1))
         {'vertex': 1, 'rank': 0.375}
         {'vertex': 2, 'rank': 0.625}
         True

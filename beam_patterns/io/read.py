@@ -70,7 +70,7 @@ class Read(Pattern):
         >>> import pathlib, tempfile
         >>> with tempfile.TemporaryDirectory() as folder, beam.Pipeline("FnApiRunner") as p:
         ...     _ = pathlib.Path(folder, "a.csv").write_text("zip,people\\n02134,NA\\n10001,7\\n")
-        ...     _ = p | Read(folder) | beam.Map(print)
+        ...     _ = p | bp.Read(folder) | beam.Map(print)
         {'zip': '02134', 'people': None}
         {'zip': '10001', 'people': 7}
     """

@@ -78,7 +78,7 @@ class JobChain:
     Example:
         >>> import tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     chain = JobChain(folder)
+        ...     chain = bp.JobChain(folder)
         ...     words = chain.add("words", beam.Create(["to be or not to be"]) | bp.WordCount())
         ...     _ = chain.add("best", bp.Filter("count > 1") | bp.CountWithCounters("word"), words)
         ...     result = chain.run()

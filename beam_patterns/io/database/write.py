@@ -52,7 +52,7 @@ class WriteToDatabase(Pattern):
         >>> import pathlib, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     path = pathlib.Path(folder, "shop.db")
-        ...     show([{"town": "Oslo"}, {"town": "Rome"}], WriteToDatabase(path, "towns"))
+        ...     show([{"town": "Oslo"}, {"town": "Rome"}], bp.WriteToDatabase(path, "towns"))
         2
     """
 
