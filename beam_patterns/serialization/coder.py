@@ -39,7 +39,7 @@ class AvroCoder(beam.coders.coders.FastCoder):
         >>> coder = bp.AvroCoder(Reading)
         >>> coder.encode(Reading("Oslo", -11))
         b'\\x08Oslo\\x15'
-        >>> coder.decode(b'\\x08Oslo\\x15')
+        >>> coder.decode(b"\\x08Oslo\\x15")
         Reading(station='Oslo', temp=-11)
         >>> coder.encode(Reading("Oslo", 1.9))
         Traceback (most recent call last):
