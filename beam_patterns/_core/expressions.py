@@ -44,6 +44,9 @@ def _is_row_by_row(expression: pl.Expr) -> bool:
 def evaluate(expression: pl.Expr, sql: str | None, fields: pl.DataFrame) -> pl.Series:
     """The expression's value for each row of `fields`."""
     inputs = [typed(column) for column in fields]
+    if sql and _mixes_text_and_numbers(sql, tuple((each.name, each.dtype) for each in inputs)):
+        advice = "text goes in single quotes, and a cast is written as in code::INT"
+        raise _failure(sql, inputs, f"cannot compare or combine text with a number ({advice})")
     failures = []
     for types in _attempts(inputs, str(expression), is_sql=sql is not None):
         try:
@@ -56,10 +59,34 @@ def evaluate(expression: pl.Expr, sql: str | None, fields: pl.DataFrame) -> pl.S
             continue
         values = narrowed(result.to_series())
         return values if len(values) == fields.height else values.new_from_index(0, fields.height)
+    raise _failure(sql or str(expression), inputs, _cause(failures[0]))
+
+
+def _failure(text: str, inputs: list[pl.Series], cause: str) -> PatternError:
     described = ", ".join(f"{column.name} is {_type_name(column)}" for column in inputs)
-    raise PatternError(
-        f"cannot evaluate {sql or str(expression)!r} where {described}: {_cause(failures[0])}"
-    )
+    return PatternError(f"cannot evaluate {text!r} where {described}: {cause}")
+
+
+@functools.lru_cache(maxsize=256)
+def _mixes_text_and_numbers(sql: str, schema: tuple[tuple[str, pl.DataType], ...]) -> bool:
+    """Polars takes `zip = 02134` for `zip = '2134'`, and so finds nothing."""
+    fields, pending = pl.LazyFrame(schema=schema), [parse_sql(sql)]
+
+    def type_of(expression: pl.Expr) -> pl.DataType | None:
+        try:
+            dtype = fields.select(expression).collect().dtypes[0]
+        except pl.exceptions.PolarsError:
+            return None
+        return dtype.inner if isinstance(dtype, pl.List) else dtype  # type: ignore[return-value]
+
+    while pending:
+        operands = (whole := pending.pop()).meta.pop()
+        pending += operands
+        types = list(filter(None, map(type_of, operands))) if len(operands) == 2 else []
+        is_mixed = pl.String in types and any(dtype.is_numeric() for dtype in types)
+        if is_mixed and type_of(whole) in (None, pl.Boolean):
+            return True
+    return False
 
 
 def _attempts(
