@@ -22,6 +22,7 @@ from beam_patterns.io.files import AnyPath, match, require_files, require_reacha
 from beam_patterns.io.formats import Format, format_named
 from beam_patterns.io.readers import planning
 from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
+from beam_patterns.io.readers.batches import read_batch
 from beam_patterns.io.readers.casting import date_spelling, dtype_of
 from beam_patterns.io.readers.partitions import prune
 from beam_patterns.io.readers.spans import Span
@@ -200,7 +201,7 @@ class _ReadBatch(StatelessDoFn):
         FileSystemCounters.BYTES_READ.inc(sum(split.stop - split.start for split in batch))
         FileSystemCounters.FILES_SKIPPED.inc(self._skipped_files * (self._first in batch))
         rows = 0
-        for part in planning.read(batch, self._reader, plan):
+        for part in read_batch(batch, self._reader, plan):
             if isinstance(part, Reject):
                 yield self._rejected(part)
             elif part.rows:

@@ -113,11 +113,14 @@ class Plan:
         return fitting
 
 
+Load = Callable[[Sequence[str]], pl.DataFrame]
+
+
 class Unread(NamedTuple):
     """Rows that are known to be well formed, whose columns `load` fetches by name."""
 
     rows: int
-    load: Callable[[Sequence[str]], pl.DataFrame]
+    load: Load
     #: The bytes that an average value will take.
     value_size: float
 
@@ -163,6 +166,10 @@ class Reader(ABC):
     @abstractmethod
     def read(self, split: Split, plan: Plan) -> Iterator[pl.DataFrame | Unread | Reject]:
         """The records of `split`, some megabytes at a time, in the plan's schema."""
+
+    def fewer(self, loads: Sequence[Load]) -> Sequence[Load]:
+        """Loads of the same rows in the same order, for a format that can read files together."""
+        return loads
 
     def settle(self, name: str, found: Found) -> pl.DataType | Spelling:
         """The one type of a field across the input."""

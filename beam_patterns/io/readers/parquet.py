@@ -1,22 +1,24 @@
 """Parquet. A column is fetched only when a pattern asks for it."""
 
+import itertools
 import json
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from polars.exceptions import PanicException, PolarsError
 
-from beam_patterns._core.values import frame_of
+from beam_patterns._core.values import frame_of, stack
 from beam_patterns.counters import FileSystemCounters
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import is_local, open_file
 from beam_patterns.io.readers import statistics
-from beam_patterns.io.readers.base import Plan, Reader, Reject, Split, Survey, Unread
+from beam_patterns.io.readers.base import Load, Plan, Reader, Reject, Split, Survey, Unread
 
 #: Small row groups are read together, up to this many bytes in memory.
 BLOCK_BYTES = 32 << 20
@@ -43,10 +45,11 @@ class ParquetReader(Reader):
 
     def survey(self, split: Split) -> Survey:
         with opened(split.file.path) as file:
-            wanted = self.options.fields or file.schema_arrow.names
+            schema = file.schema_arrow
+            wanted = self.options.fields or schema.names
             fields = {
                 column.name: _dtype(column, split.file.path) if column.name in wanted else pl.Null()
-                for column in file.schema_arrow
+                for column in schema
             }
             return Survey(fields, sum(groups.size for groups in _groups_in(split, file.metadata)))
 
@@ -62,7 +65,15 @@ class ParquetReader(Reader):
                 yield from _stream(path, footer, groups, plan)
             else:
                 value_size = groups.size / max(1, groups.rows * footer.num_columns)
-                yield Unread(groups.rows, partial(_load, path, footer, groups, plan), value_size)
+                yield Unread(groups.rows, _Fetch(path, footer, groups, plan), value_size)
+
+    def fewer(self, loads: Sequence[Load]) -> Sequence[Load]:
+        fewer: list[Load] = []
+        for schema, run in itertools.groupby(loads, _shared_schema):
+            alike: list[Any] = list(run)
+            is_shared = schema is not None and len(alike) > 1
+            fewer += [partial(_fetch_together, alike, schema)] if is_shared else alike
+        return fewer
 
 
 @contextmanager
@@ -88,7 +99,12 @@ def _dtype(column: pa.Field, path: str) -> pl.DataType:
             f"{path}: field {column.name!r} has decimals of over 38 digits; "
             "leave it out with fields="
         )
-    dtype = pl.Series(pa.array([], getattr(column.type, "storage_type", column.type))).dtype
+    return _in_polars(getattr(column.type, "storage_type", column.type))
+
+
+@lru_cache(maxsize=256)
+def _in_polars(stored: pa.DataType) -> pl.DataType:
+    dtype = pl.Series(pa.array([], stored)).dtype
     # A dictionary is a way to store text, and two files rarely share one.
     return pl.String() if dtype == pl.Categorical else dtype
 
@@ -120,19 +136,57 @@ def _groups_in(
         yield held
 
 
-def _load(
-    path: str, footer: pq.FileMetaData, groups: _Groups, plan: Plan, names: Sequence[str]
+@dataclass(frozen=True)
+class _Fetch:
+    """The load of some row groups of one file."""
+
+    path: str
+    footer: pq.FileMetaData
+    groups: _Groups
+    plan: Plan
+
+    def __call__(self, names: Sequence[str]) -> pl.DataFrame:
+        groups = self.groups
+        with opened(self.path, self.footer) as file:
+            stored = [name for name in file.schema_arrow.names if name in names]
+            # Polars is twice as fast, but cannot fetch ranges through Beam's file systems.
+            if is_local(self.path) and stored:
+                scan = _scan([self.path], file.schema_arrow, stored)
+                frame = scan.slice(groups.first_row, groups.rows).collect()
+            else:
+                frame = pl.DataFrame(
+                    file.read_row_groups(groups.indexes, stored, use_threads=False)
+                )
+        return self.plan.only(names).conform(frame_of(frame.get_columns(), groups.rows), self.path)
+
+
+def _shared_schema(load: Load) -> pa.Schema | None:
+    """That of a whole local file, which can be scanned with others that have the same."""
+    if (
+        isinstance(load, _Fetch)
+        and load.groups.rows == load.footer.num_rows
+        and is_local(load.path)
+    ):
+        return load.footer.schema.to_arrow_schema()
+    return None
+
+
+def _fetch_together(
+    fetches: Sequence[_Fetch], schema: pa.Schema, names: Sequence[str]
 ) -> pl.DataFrame:
-    with opened(path, footer) as file:
-        stored = [name for name in file.schema_arrow.names if name in names]
-        # Polars is twice as fast, but cannot fetch ranges through Beam's file systems.
-        if is_local(path) and stored:
-            places = list(map(file.schema_arrow.get_field_index, stored))
-            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            frame = scan.slice(groups.first_row, groups.rows).select(pl.nth(places)).collect()
-        else:
-            frame = pl.DataFrame(file.read_row_groups(groups.indexes, stored, use_threads=False))
-    return plan.only(names).conform(frame_of(frame.get_columns(), groups.rows), path)
+    """One scan of many small files is seven times as fast as a scan of each."""
+    paths, rows = [each.path for each in fetches], sum(each.groups.rows for each in fetches)
+    stored = [name for name in schema.names if name in names]
+    try:
+        columns = _scan(paths, schema, stored).collect().get_columns() if stored else []
+        return fetches[0].plan.only(names).conform(frame_of(columns, rows), paths[0])
+    except (PatternError, OSError, PolarsError, PanicException):
+        return stack([fetch(names) for fetch in fetches])  # which names the file at fault
+
+
+def _scan(paths: list[str], schema: pa.Schema, stored: Sequence[str]) -> pl.LazyFrame:
+    places = list(map(schema.get_field_index, stored))
+    return pl.scan_parquet(paths, glob=False, hive_partitioning=False).select(pl.nth(places))
 
 
 def _stream(

@@ -15,6 +15,7 @@ from beam_patterns.io.files import File
 from beam_patterns.io.formats import Format, format_of
 from beam_patterns.io.readers import planning
 from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
+from beam_patterns.io.readers.batches import read_batch
 from beam_patterns.io.readers.casting import Spelling, convert
 from beam_patterns.io.readers.pruning import Condition
 from beam_patterns.io.readers.spellings import Forms, choose, forms_in
@@ -134,7 +135,7 @@ class _Probe:
         if (plan := self.plan(name, in_folders)) is None or plan.schema[name] == pl.Object:
             return False
         named = pl.Series([self._split.file.partition.get(name)], dtype=pl.String)
-        for part in planning.read([self._split], self._reader(name), plan):
+        for part in read_batch([self._split], self._reader(name), plan):
             if not isinstance(part, Reject) and part.rows:
                 value = convert(named, plan.columns[name])[0]
                 return part.load([name]).to_series().eq_missing(value).all()

@@ -1,13 +1,11 @@
-"""From files to blocks, with no runner: the splits, the plan and the reading of each batch."""
+"""What is settled before files are read: their splits, the batches of those, and the plan."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import polars as pl
 
-from beam_patterns._core.values import stack
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.io.files import File
 from beam_patterns.io.formats import Format, compression_of, format_of
@@ -16,10 +14,8 @@ from beam_patterns.io.readers.base import (
     Options,
     Plan,
     Reader,
-    Reject,
     Split,
     Survey,
-    Unread,
 )
 from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.spellings import Forms, choose
@@ -27,8 +23,6 @@ from beam_patterns.io.readers.spellings import Forms, choose
 SPLIT_BYTES = 64 << 20
 
 _FILES_PER_BATCH = 256
-#: Small files are read into one block until it takes about this much memory.
-_BLOCK_BYTES = 8 << 20
 
 Surveys = Iterable[tuple[Split, Survey]]
 
@@ -138,57 +132,3 @@ def _settle(reader: Reader, name: str, found: Found, in_folders: Forms | None) -
 
 def _as_told(dtype: pl.DataType, options: Options) -> Spelling:
     return Spelling(dtype, options.date_format if dtype.is_temporal() else options.decimal)
-
-
-def read(splits: Iterable[Split], reader: Reader, plan: Plan) -> Iterator[Unread | Reject]:
-    """The records of `splits`. Those of small files are joined, as each block has a fixed cost."""
-    held: list[Unread] = []
-    size = 0
-    for split in splits:
-        constants = _constants(split.file.path, plan)
-        for part in reader.read(split, plan):
-            if isinstance(part, Reject):
-                yield part
-                continue
-            part = part if isinstance(part, Unread) else _at_hand(part)
-            held.append(part._replace(load=partial(_fill, part, constants)) if constants else part)
-            # The guess from a file's size is far too low if the file is packed tightly.
-            size += max(reader.size_in_memory(split), held[-1].rows * len(plan.columns) * 8)
-            if size >= _BLOCK_BYTES:
-                yield _joined(held)
-                held, size = [], 0
-    if held:
-        yield _joined(held)
-
-
-def _constants(path: str, plan: Plan) -> dict[str, pl.Series]:
-    """The one value of each field that the folders of a file supply."""
-    texts = {
-        name: [text] for name, text in plan.restored.get(path, {}).items() if name in plan.columns
-    }
-    frame = pl.DataFrame(texts, dict.fromkeys(texts, pl.String))
-    return plan.only(list(texts)).conform(frame, path).to_dict() if texts else {}
-
-
-def _fill(part: Unread, constants: Mapping[str, pl.Series], names: Sequence[str]) -> pl.DataFrame:
-    stored = [name for name in names if name not in constants]
-    columns = part.load(stored).to_dict() if stored else {}
-    columns |= {name: value.new_from_index(0, part.rows) for name, value in constants.items()}
-    return pl.DataFrame([columns[name] for name in names])
-
-
-def _at_hand(frame: pl.DataFrame) -> Unread:
-    value_size = frame.estimated_size() / max(1, frame.height * frame.width)
-    return Unread(len(frame), partial(_pick, frame), value_size)
-
-
-def _pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame([frame.get_column(name) for name in names])
-
-
-def _joined(parts: Sequence[Unread]) -> Unread:
-    if len(parts) == 1:
-        return parts[0]
-    rows = sum(part.rows for part in parts)
-    value_size = sum(part.value_size * part.rows for part in parts) / max(1, rows)
-    return Unread(rows, lambda names: stack([part.load(names) for part in parts]), value_size)

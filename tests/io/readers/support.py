@@ -7,6 +7,7 @@ from unittest import mock
 from beam_patterns.io.files import match
 from beam_patterns.io.readers import framing, lines, planning
 from beam_patterns.io.readers.base import Options, Reject, Split
+from beam_patterns.io.readers.batches import read_batch
 from beam_patterns.io.readers.casting import dtype_of
 from beam_patterns.io.readers.partitions import prune
 
@@ -32,7 +33,7 @@ def read_all(paths, cuts=(), types=None, **options):
     surveys = [(split, new_reader().survey(split)) for split in reversed(splits)]
     plan = planning.make_plan(surveys, new_reader(), partitions)
     records, rejects = [], []
-    for part in planning.read(splits, new_reader(), plan):
+    for part in read_batch(splits, new_reader(), plan):
         if isinstance(part, Reject):
             rejects.append(part)
         elif part.rows:

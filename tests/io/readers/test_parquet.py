@@ -80,6 +80,32 @@ def test_a_truncated_file_fails_by_name(tmp_path, kept):
         read(saved(tmp_path, "cut.parquet", whole[:kept]))
 
 
+def test_small_files_of_several_schemas_and_folders_keep_their_rows(tmp_path):
+    expected = []
+    for n in range(12):
+        columns = {"n": pa.array([n] * (n % 4), pa.int8() if n < 3 else pa.int64())}
+        if n >= 6:
+            columns = {"x": pa.array([str(n)] * (n % 4), pa.string()), **columns}
+        if n in (9, 10):
+            columns["day"] = pa.array([-1] * (n % 4), pa.int64())
+        (tmp_path / f"day={10 + n}").mkdir()
+        written(tmp_path / f"day={10 + n}", "a.parquet", **columns)
+        day = -1 if "day" in columns else 10 + n
+        expected += [{"n": n, "x": str(n) if n >= 6 else None, "day": day}] * (n % 4)
+    assert read(tmp_path) == expected
+
+
+def test_the_file_at_fault_among_small_ones_is_named(tmp_path):
+    for name, text in {"a": "1", "b": "x", "c": "3"}.items():
+        written(tmp_path, f"{name}.parquet", n=[text])
+    with pytest.raises(PatternError, match=r"b\.parquet: .*'x'"):
+        read(tmp_path, types={"n": int})
+    whole = (tmp_path / "c.parquet").read_bytes()
+    saved(tmp_path, "c.parquet", whole[:4] + bytes(20) + whole[24:])
+    with pytest.raises(PatternError, match=r"c\.parquet: cannot be read as Parquet"):
+        read(tmp_path)
+
+
 def test_unusual_types(tmp_path):
     wide = pa.array([Decimal(1)], pa.decimal256(50, 2))
     path = written(tmp_path, "a [1].parquet", json=pa.array(["{}"], pa.json_()), wide=wide)
