@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -159,7 +159,7 @@ class Block(abc.ABC):
             return first
         joined: Block
         if isinstance(first, Columns) and all(first._is_like(block) for block in blocks):
-            joined = Columns(stack([block.frame() for block in blocks]), first.record_type)
+            joined = Columns(stack([block.frame() for block in blocks]), first.build)
         else:
             joined = Objects(list(itertools.chain.from_iterable(b.records() for b in blocks)))
         notes = [block.notes for block in blocks if block.notes is not None]
@@ -167,11 +167,11 @@ class Block(abc.ABC):
 
 
 class Columns(Block):
-    """Records from a file or built by a pattern: dicts, or else instances of `record_type`."""
+    """Records from a file or built by a pattern: dicts, or what `build` makes of their fields."""
 
-    def __init__(self, frame: pl.DataFrame, record_type: type | None = None) -> None:
+    def __init__(self, frame: pl.DataFrame, build: Callable[..., Any] | None = None) -> None:
         self._frame = frame
-        self.record_type = record_type
+        self.build = build
 
     def __len__(self) -> int:
         return self._frame.height
@@ -186,7 +186,7 @@ class Columns(Block):
         return list(map(rec.dict_builder(frame.columns), *(column.to_list() for column in frame)))
 
     def records(self) -> list[Any]:
-        build = self.record_type
+        build = self.build
         return self.dicts() if build is None else [build(**fields) for fields in self.dicts()]
 
     def as_column(self) -> pl.Series:
@@ -229,7 +229,7 @@ class Columns(Block):
         )
 
     def is_table(self) -> bool:
-        return self.record_type is None and bool(self.schema())
+        return self.build is None and bool(self.schema())
 
     def renamed(self, names: Mapping[str, str]) -> Block:
         schema = self.load(names).schema()
@@ -243,12 +243,12 @@ class Columns(Block):
         return frame_size(self._frame)
 
     def _take(self, rows: Rows) -> Block:
-        return Columns(take(self._frame, rows), self.record_type)
+        return Columns(take(self._frame, rows), self.build)
 
     def _is_like(self, other: Block) -> bool:
         return (
             isinstance(other, Columns)
-            and other.record_type is self.record_type
+            and other.build == self.build
             and list(other.schema()) == list(self.schema())
         )
 
@@ -307,10 +307,11 @@ class Objects(Block):
 
     def compact(self) -> Block:
         # Each column holds its values exactly or as they are, so this changes none of them.
-        if not self.is_table():
+        build = rec.rebuilder(self._records) if len(self._types) == 1 else None
+        if not (build or self.is_table()):
             return self
-        columns = [self.field(name) for name in self._records[0]]
-        return Columns(pl.DataFrame(columns)).with_notes(self.notes)
+        columns = [self.field(name) for name in rec.fields_of(self._records[0])]
+        return Columns(pl.DataFrame(columns), build).with_notes(self.notes)
 
     @functools.cached_property
     def _types(self) -> set[type]:

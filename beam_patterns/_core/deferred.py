@@ -27,7 +27,7 @@ class Deferred(Columns):
         load: Callable[[list[str]], pl.DataFrame],
         value_size: float = 16,
     ) -> None:
-        self.record_type = None
+        self.build = None
         self._schema = schema
         self._rows = rows
         self._load = load

@@ -1,5 +1,6 @@
 """The fields of a user's record, whatever its kind."""
 
+import copyreg
 import dataclasses
 import functools
 import operator
@@ -10,6 +11,7 @@ from typing import Any
 import apache_beam as beam
 
 ABSENT: Any = object()
+_PICKLING = ("__new__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 
 
 def declared_fields(kind: Any) -> tuple[str, ...] | None:
@@ -19,6 +21,36 @@ def declared_fields(kind: Any) -> tuple[str, ...] | None:
     if dataclasses.is_dataclass(kind):
         return tuple(field.name for field in dataclasses.fields(kind))
     return getattr(kind, "_fields", None) if issubclass(kind, tuple) else None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Restore:
+    """Makes an instance as unpickling does, without running its constructor again."""
+
+    kind: type
+
+    def __call__(self, /, **fields: Any) -> Any:
+        record: Any = object.__new__(self.kind)
+        object.__setattr__(record, "__dict__", fields)
+        return record
+
+
+def rebuilder(records: Sequence[Any]) -> Callable[..., Any] | None:
+    """What makes records of one class again from their fields, if those are all that they hold."""
+    kind = type(records[0])
+    names = declared_fields(kind)
+    # A class may say how it travels.
+    has_own_way = kind in dict(beam.coders.registry.get_custom_type_coder_tuples()) and (
+        not isinstance(beam.coders.registry.get_coder(kind), beam.coders.RowCoder)
+    )
+    if not names or has_own_way or kind in copyreg.dispatch_table:
+        return None
+    if kind.__bases__ == (tuple,) and "_make" in vars(kind):
+        return kind
+    if any(getattr(kind, hook, None) is not getattr(object, hook, None) for hook in _PICKLING):
+        return None
+    has_slots = any(getattr(base, "__slots__", ()) for base in kind.__mro__)
+    return None if has_slots or set(map(tuple, map(vars, records))) != {names} else _Restore(kind)
 
 
 def has_named_fields(kind: type) -> bool:

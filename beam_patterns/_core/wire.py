@@ -1,6 +1,6 @@
 """How blocks cross a shuffle or go to disk.
 
-Columns, and dicts that make a table, travel as Arrow IPC with LZ4. Other objects travel in the
+Columns, and records that make a table, travel as Arrow IPC with LZ4. Other objects travel in the
 coder registered for their type, if there is one, and otherwise in one pickle for the whole block.
 Nothing here is a stored format: these bytes never outlive their job.
 """

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import pickle
 import typing
 from decimal import Decimal
 
@@ -57,6 +58,65 @@ def test_only_dicts_with_the_same_keys_are_compacted():
     assert isinstance(Objects([{"a": 1, "b": (2,)}, {"a": 2.0, "b": "x"}]).compact(), Columns)
     assert isinstance(Objects([{"a": 1, "b": 2}, {"b": 3, "a": 4}]).compact(), Objects)
     assert isinstance(Objects([{"a": 1}, {"b": 1}]).compact(), Objects)
+
+
+class Pair(typing.NamedTuple):
+    left: object
+    right: object
+
+
+@dataclasses.dataclass(frozen=True)
+class Doubled:
+    value: object
+    copies: int = dataclasses.field(init=False)
+
+    def __post_init__(self):
+        object.__setattr__(self, "value", (self.value, self.value))
+        object.__setattr__(self, "copies", 2)
+
+
+@given(runs.filter(len), st.sampled_from([lambda value: Pair(value, 1), Doubled]))
+def test_records_of_one_class_cross_as_columns_without_being_constructed_again(values, make):
+    records = list(map(make, values))
+    halves = [wire.loads(wire.dumps(Objects(records).compact())) for _ in range(2)]
+    assert isinstance(Block.concat(halves), Columns)
+    assert repr(Block.concat(halves).records()) == repr(records * 2)
+
+
+@dataclasses.dataclass
+class Open:
+    n: int
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    n: int
+
+
+class Forgetful(Open):
+    def __getstate__(self):
+        return {"n": 0}
+
+
+class Tagged(Pair):
+    pass
+
+
+def test_records_that_are_more_than_their_fields_are_pickled():
+    noted, tagged = Open(1), Tagged(1, 2)
+    noted.note = tagged.note = "kept"
+    for records in (
+        [Open(0), noted],
+        [tagged],
+        [Slotted(1)],
+        [Forgetful(1)],
+        [Open(1), Pair(1, 2)],
+    ):
+        restored = wire.loads(wire.dumps(Objects(records).compact())).records()
+        expected = pickle.loads(pickle.dumps(records))
+        assert [(type(r), r, getattr(r, "note", None)) for r in restored] == [
+            (type(r), r, getattr(r, "note", None)) for r in expected
+        ]
 
 
 def test_objects_cross_the_wire_untouched():
@@ -164,6 +224,22 @@ def test_a_dotted_name_is_a_field_before_it_is_a_path():
 def test_bad_expressions_name_their_cause(source, message):
     with pytest.raises(bp.PatternError, match=message):
         formula(source, "x").column(Objects([{"a": 1}]))
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["zip = 02134", "zip <> 2134", "zip IN (02134, 1)", "zip = 1.0", "1 = 1 AND trim(zip) = 02134"],
+)
+def test_text_is_never_compared_with_a_number(source):
+    with pytest.raises(bp.PatternError, match="where zip is String: cannot compare or combine"):
+        formula(source, "x").column(Objects([{"zip": "02134"}]))
+
+
+@pytest.mark.parametrize(
+    "source", ["zip = '02134'", "zip::INT = 2134", "left(zip, 2) || 1 = '021'"]
+)
+def test_text_is_compared_with_text_or_after_a_cast(source):
+    assert formula(source, "x").column(Objects([{"zip": "02134"}])).to_list() == [True]
 
 
 def test_long_columns_of_integers_cross_a_shuffle_unchanged():
