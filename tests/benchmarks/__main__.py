@@ -6,12 +6,9 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-import duckdb
-
 from beam_patterns.deploy import cluster as flink
 from beam_patterns.deploy.isolate import exec_isolated, is_isolated
 from tests.benchmarks import report
-from tests.benchmarks.avro import measure_coders
 from tests.benchmarks.data import Data, peers
 from tests.benchmarks.job import GROUPS, group_named
 from tests.benchmarks.measure import ROOT, Bench
@@ -47,10 +44,9 @@ def chosen(options):
 def prepare(options):
     peers(options.cache)
     for _, group, jobs in chosen(options):
-        tables = [table for job in jobs for table in job.inputs]
-        Data(options.cache, options.scale * group.share).generate(tables)
+        for job in jobs:
+            job.files(Data(options.cache, options.scale * group.share))
         if group.setting == "flink":
-            Data(options.cache, WARM_UP_SCALE).generate(tables)
             flink.prepare()
 
 
@@ -87,16 +83,14 @@ def measure(name, group, jobs, options, results):
                 print(f"{key} on {engine}: {progress}", file=sys.stderr)
             if not failed:
                 shutil.rmtree(scratch / key)
-    if name == "avro" and "library" in wanted:
-        rows = duckdb.read_parquet(data.files("sales")).limit(100_000).fetchall()
-        for coder, result in measure_coders(rows).items():
-            results.record("avro/coders", coder, result)
+    for what, result in group.extras(data).items():
+        results.record(f"{name}/extras", what, result)
 
 
 def main():
     options = parse()
     options.cache = options.cache.absolute()
-    results, failures = report.Results(options.cache / f"results-{options.scale:g}.json"), []
+    results, failures = report.Results(options.cache, options.scale), []
     if not options.report:
         if not is_isolated():
             prepare(options)

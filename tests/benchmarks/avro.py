@@ -50,9 +50,11 @@ class Sale(NamedTuple):
     comment: str
 
 
-def measure_coders(rows):
+def measure_coders(data):
     """For each coder, its bytes a record and its seconds to encode and decode one."""
-    sales = [Sale(*row) for row in rows]
+    import duckdb
+
+    sales = [Sale(*row) for row in duckdb.read_parquet(data.files("sales")).fetchmany(100_000)]
     coders = {
         "AvroCoder": bp.AvroCoder(Sale),
         "pickle": beam.coders.PickleCoder(),
@@ -77,4 +79,4 @@ def _measure(coder, sales):
     }
 
 
-GROUP = Group("Avro to Avro", [AvroToAvro()], engines=["library", "beam"])
+GROUP = Group("Avro to Avro", [AvroToAvro()], engines=["library", "beam"], extras=measure_coders)

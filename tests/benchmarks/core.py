@@ -1,6 +1,10 @@
 """The main jobs on TPC-H and on text, beside every peer."""
 
+import functools
 import re
+import subprocess
+import sys
+import timeit
 
 import apache_beam as beam
 
@@ -106,14 +110,14 @@ class Summarize(Job):
 
 
 class Join(PlainJoins):
-    name = "join"
+    name, narrow = "join", True
     inputs = {
-        "narrow_lineitem": ["l_orderkey", "l_partkey", "l_extendedprice", "l_shipmode"],
-        "narrow_orders": ["o_orderkey", "o_custkey", "o_orderpriority"],
+        "lineitem": ["l_orderkey", "l_partkey", "l_extendedprice", "l_shipmode"],
+        "orders": ["o_orderkey", "o_custkey", "o_orderpriority"],
     }
-    cli = "join {narrow_lineitem} {narrow_orders} --on l_orderkey=o_orderkey"
+    cli = "join {lineitem} {orders} --on l_orderkey=o_orderkey"
     duckdb = spark = """SELECT l.*, o_custkey, o_orderpriority
-        FROM narrow_lineitem l JOIN narrow_orders ON l_orderkey = o_orderkey"""
+        FROM lineitem l JOIN orders ON l_orderkey = o_orderkey"""
 
     def library(self, items, orders):
         return (items, orders) | bp.Join(left_on="l_orderkey", right_on="o_orderkey")
@@ -170,8 +174,24 @@ class Convert(Job):
         return rows | beam.Map(typed)
 
 
+def time_imports(data):
+    """The seconds of a process that only imports an engine."""
+    imports = {
+        "beam": "import apache_beam",
+        "library": "from beam_patterns import Read, Write, Join, Summarize",
+        "duckdb": "import duckdb",
+    }
+
+    def seconds(code):
+        run = functools.partial(subprocess.run, [sys.executable, "-c", code], check=True)
+        return min(timeit.repeat(run, number=1, repeat=3))
+
+    return {engine: {"seconds": seconds(code)} for engine, code in imports.items()}
+
+
 GROUP = Group(
     "TPC-H and text, file to file",
     [WordCount(), Summarize(), Join(), ReduceSideJoin(), Filter(), Convert()],
     engines=["cli", "library", "beam", "dataframes", "spark", "duckdb"],
+    extras=time_imports,
 )

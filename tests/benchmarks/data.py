@@ -1,8 +1,11 @@
 """Seeded inputs and the peers' environment, each made once in the cache folder."""
 
+import glob
+import re
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import duckdb
@@ -10,8 +13,10 @@ import fastavro
 import numpy as np
 
 from tests.benchmarks.avro import SALE
+from tests.benchmarks.sales import MORE_FIELDS
 
 PARTS = 8  # Files in a table. Beam DataFrames gives a Parquet file to just one worker.
+SMALL_FILES = 3000
 TEXT_BYTES = 150_000_000
 VOCABULARY = 200_000
 
@@ -28,10 +33,12 @@ EVENTS = """SELECT floor({key})::BIGINT AS key, id, mode, price
 EDGES = """SELECT (hash(i) % (n // 10))::BIGINT AS source,
     floor(((hash(i, 1) >> 11) / 2 ^ 53) ^ 2 * (n // 10))::BIGINT AS target
     FROM (SELECT n, unnest(range(n)) AS i FROM (SELECT count(*) * {times} // 3 AS n FROM sales))"""
+RESHAPED = "SELECT * REPLACE ({} AS supplier) FROM sales"
+_MORE = ", ".join(
+    f"price + {n} AS {name}" if n % 2 else f"'{n}-' || order_id AS {name}"
+    for n, name in enumerate(MORE_FIELDS)
+)
 QUERIES = {
-    # The join command keeps every field, so every engine gets files of just these.
-    "narrow_lineitem": "SELECT l_orderkey, l_partkey, l_extendedprice, l_shipmode FROM lineitem",
-    "narrow_orders": "SELECT o_orderkey, o_custkey, o_orderpriority FROM orders",
     "sales": SALES,
     "purchases": PURCHASES,
     "wanted": "SELECT order_id FROM purchases WHERE hash(order_id) % 100 = 0",
@@ -43,9 +50,15 @@ QUERIES = {
     "few_keys": EVENTS.format(key="1 + u * n", right="few_accounts"),
     "edges": EDGES.format(times=1),
     "many_edges": EDGES.format(times=10),
+    "wide": f"SELECT id, supplier, mode, price, {_MORE} FROM sales WHERE order_id % 5 = 0",
+    "long_keys": RESHAPED.format("'https://example.com/' || repeat('folder/', 12) || supplier"),
+    "unique_keys": RESHAPED.format("(hash(id) % 100_000_000)::BIGINT"),
+    "hot_keys": RESHAPED.format("if(hash(id) % 10 > 0, supplier % 3, supplier)"),
+    "small_files": "FROM sales",
+    **dict.fromkeys(["sales_csv", "sales_avro", "sales_jsonl"], "FROM sales"),
 }
 SUFFIXES = {"text": "txt", "sales_csv": "csv", "sales_avro": "avro", "sales_jsonl": "jsonl"}
-TABLES = ["lineitem", "orders", *QUERIES, *SUFFIXES]
+TABLES = ["lineitem", "orders", *QUERIES]
 
 
 def peers(cache):
@@ -67,47 +80,48 @@ class Data:
         self.cache, self.scale = cache, scale
         self.folder = cache / f"data-{scale:g}"
 
-    def files(self, table):
-        return str(self.folder / table / f"*.{SUFFIXES.get(table, 'parquet')}")
+    def files(self, table, columns=None):
+        """A glob of the table's files, perhaps of just some columns. They are made on first use."""
+        name = f"{table}-{zlib.crc32(str(columns).encode()):08x}" if columns else table
+        if not (self.folder / name).exists():
+            print(f"Generating {name} at scale {self.scale:g}", file=sys.stderr)
+            partial = self.folder / f"{name}.partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            (partial / name).mkdir(parents=True)
+            self._make(table, columns, partial / name)
+            (partial / name).rename(self.folder / name)
+            partial.rmdir()
+        return str(self.folder / name / f"*.{SUFFIXES.get(table, 'parquet')}")
 
-    def generate(self, tables):
-        """Make these tables, and those listed before them, from which they may derive."""
-        with duckdb.connect() as database:
-            for table in TABLES[: max(map(TABLES.index, tables), default=-1) + 1]:
-                if not (self.folder / table).exists():
-                    print(f"Generating {table} at scale {self.scale:g}", file=sys.stderr)
-                    partial = self.folder / "partial"
-                    shutil.rmtree(partial, ignore_errors=True)
-                    (partial / table).mkdir(parents=True)
-                    self._make(table, partial / table, database)
-                    (partial / table).rename(self.folder / table)
-                    partial.rmdir()
-                if table not in SUFFIXES:
-                    database.read_parquet(self.files(table)).create_view(table)
-
-    def _make(self, table, folder, database):
-        if table in ("lineitem", "orders"):
+    def _make(self, table, columns, folder):
+        if columns:
+            for path in glob.glob(self.files(table)):
+                duckdb.read_parquet(path).select(*columns).write_parquet(
+                    f"{folder}/{Path(path).name}"
+                )
+        elif table in ("lineitem", "orders"):
             options = [f"--scale-factor={self.scale}", f"--tables={table}", f"--parts={PARTS}"]
             tpchgen = [peers(self.cache) / "tpchgen-cli", "parquet", "--quiet", *options]
             subprocess.run([*tpchgen, f"--output-dir={folder.parent}"], check=True)
-            return
-        if table == "text":
+        elif table == "text":
             _write_text(folder, int(TEXT_BYTES * self.scale))
-            return
-        database.execute(f"CREATE OR REPLACE TABLE made AS {QUERIES.get(table, SALES)}")
-        count = len(database.table("made"))
-        for part in range(PARTS):
-            rows = database.sql(f"FROM made WHERE rowid * {PARTS} // {count} = {part}")
-            path = str(folder / f"part-{part}.{SUFFIXES.get(table, 'parquet')}")
-            if table == "sales_csv":
-                rows.write_csv(path)
-            elif table == "sales_jsonl":
-                database.execute(f"COPY ({rows.sql_query()}) TO '{path}'")
-            elif table == "sales_avro":
-                with open(path, "wb") as file:
-                    fastavro.writer(file, SALE, rows.to_arrow_table().to_pylist(), codec="snappy")
-            else:
-                rows.write_parquet(path)
+        else:
+            with duckdb.connect() as database:
+                for source in {*re.findall(r"FROM (\w+)", QUERIES[table])} & {*TABLES}:
+                    database.read_parquet(self.files(source)).create_view(source)
+                _write_parts(database.sql(QUERIES[table]).to_arrow_table(), table, folder)
+
+
+def _write_parts(rows, table, folder):
+    count, suffix = SMALL_FILES if table == "small_files" else PARTS, SUFFIXES.get(table, "parquet")
+    for number in range(count):
+        part = rows[number * len(rows) // count : (number + 1) * len(rows) // count]
+        path = folder / f"part-{number}.{suffix}"
+        if suffix == "avro":
+            with path.open("wb") as file:
+                fastavro.writer(file, SALE, part.to_pylist(), codec="snappy")
+        else:
+            duckdb.execute(f"COPY (FROM part) TO '{path}'")
 
 
 def _write_text(folder, size):

@@ -1,7 +1,8 @@
-"""Summarize and the join on a warm cluster of two task managers."""
+"""Summarize, the join and the sort on a warm cluster of two task managers."""
 
 from tests.benchmarks.core import Join, Summarize
 from tests.benchmarks.job import Group
+from tests.benchmarks.organization import Sort
 
 
 class ShuffledJoin(Join):
@@ -11,7 +12,7 @@ class ShuffledJoin(Join):
 
 GROUP = Group(
     "On Flink, file to file",
-    [Summarize(), ShuffledJoin()],
+    [Summarize(), ShuffledJoin(), Sort()],
     engines=["library", "beam"],
     setting="flink",
     targets=lambda _: {"beam": 5},

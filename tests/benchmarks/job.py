@@ -15,6 +15,8 @@ GROUPS = [
     "flink",
     "joins",
     "patterns",
+    "shapes",
+    "kinds",
     "graphs",
     "meta",
     "database",
@@ -41,14 +43,23 @@ class Job:
     name: str
     inputs: dict  # For each table, the columns that the job needs.
     duckdb: str
+    stored = {}  # The tables that stand in for some of the inputs.
+    cli_output = ""  # The file that its command writes, if not shards.
+    narrow = False  # Whether it gets files of just its columns, since its command keeps all.
     targets = {"beam": 10}  # How many times as fast as a peer we aim to be.
-    averaged = False  # Whether it counts towards the mean on Python objects.
     drives = False  # Whether its methods take paths, run pipelines and return how many.
     writes = False  # Whether its result is files, even from Python objects.
     beam_ways = ("beam",)  # The methods that plain Beam could use, likely fastest first.
     compared = "FROM {}"  # Puts a result in the form in which it is compared.
     exact = True  # If not, only the properties are checked.
     properties = {}  # Queries on `output`, `answer` and the inputs that must be true.
+
+    def files(self, data, tables=None):
+        """The files of each of its inputs, or of other `tables`, which are made if need be."""
+        return {
+            name: data.files(self.stored.get(name, name), self.narrow and self.inputs[name])
+            for name in tables or self.inputs
+        }
 
     def ways(self, engine):
         ways = self.beam_ways if engine == "beam" else [engine]
@@ -61,6 +72,10 @@ class Job:
         return result | beam.io.WriteToParquet(
             f"{folder}/part", schema, file_name_suffix=".parquet"
         )
+
+    def as_object(self, row):
+        """A dict of the input as the element that the job takes."""
+        return row
 
     def elements(self, result, engine):
         """The result as one PCollection, for a consumer."""
@@ -85,6 +100,7 @@ class Group:
     share: float = 1  # Of the scale.
     targets: Callable = lambda job: job.targets
     services: Callable = nullcontext  # Given the data, a context for what the jobs talk to.
+    extras: Callable = lambda data: {}  # Gives further measurements, by name.
 
 
 def group_named(name):

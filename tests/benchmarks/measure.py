@@ -29,16 +29,25 @@ class Stopped(Exception):
     """The process was still running at its time limit."""
 
 
-def run_process(command, scratch, limit):
-    """The seconds that `command` takes, and the peak resident bytes of it and its descendants."""
+def family_bytes(process):
+    return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
+
+
+def largest_worker_bytes(driver):
+    """Of the Python processes that the cluster, which is this process's too, has started."""
+    others = {*psutil.Process().children(recursive=True)} - {driver}
+    return max((each.memory_info().rss for each in others if each.name() != "java"), default=0)
+
+
+def run_process(command, scratch, limit, resident_bytes):
+    """The seconds that `command` takes, and the peak of `resident_bytes(its process)`."""
     peak, ended = 0, threading.Event()
 
     def watch():
         nonlocal peak
         while not ended.wait(0.05) and time.perf_counter() - start < limit:
             with suppress(psutil.Error):
-                tree = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in tree))
+                peak = max(peak, resident_bytes(process))
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
 
@@ -78,10 +87,10 @@ class Bench:
     def __init__(self, group_name, group, job, data, scratch, cluster=None):
         self.group_name, self.group, self.job, self.cluster = group_name, group, job, cluster
         self.scratch, self.peers = scratch, peers(data.cache)
-        self.tables = {table: data.files(table) for table in job.inputs}
+        self.tables = job.files(data)
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir(parents=True)
-        sources = {table: data.files(table) for table in getattr(job, "answer_from", job.inputs)}
+        sources = job.files(data, getattr(job, "answer_from", None))
         self.answer = Answer(job, sources, scratch / "answer.parquet")
 
     def measure(self, engine):
@@ -122,8 +131,10 @@ class Bench:
         scratch = self.scratch / engine
         shutil.rmtree(scratch, ignore_errors=True)
         (output := scratch / "output").mkdir(parents=True)
+        command = self._command(engine, way, flags, output)
+        resident_bytes = largest_worker_bytes if self.cluster else family_bytes
         try:
-            seconds, peak = run_process(self._command(engine, way, flags, output), scratch, limit)
+            seconds, peak = run_process(command, scratch, limit, resident_bytes)
         finally:
             if self.cluster:
                 cancel_jobs(self.cluster)
@@ -138,7 +149,8 @@ class Bench:
     def _command(self, engine, way, flags, output):
         if engine == "cli":
             words = [word.format(**self.tables) for word in shlex.split(self.job.cli)]
-            return [Path(sys.executable).with_name("beam-patterns"), *words, "-o", f"{output}/"]
+            program = Path(sys.executable).with_name("beam-patterns")
+            return [program, *words, "-o", f"{output}/{self.job.cli_output}"]
         if engine in ("duckdb", "spark"):
             tables = [f"{table}={files}" for table, files in self.tables.items()]
             script = ["-m", "tests.benchmarks.sql_engines", engine, getattr(self.job, engine)]

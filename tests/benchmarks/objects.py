@@ -5,7 +5,6 @@ when the last worker has its dicts until the consumer has its last element.
 """
 
 import atexit
-import functools
 import gc
 import glob
 import os
@@ -18,8 +17,10 @@ import pyarrow.parquet as pq
 
 from tests.benchmarks import core, joins, patterns
 from tests.benchmarks.job import Group
+from tests.benchmarks.sales import Pattern
 
 _SLICES = 16
+_loaded = []
 
 
 def run_on_objects(pipeline, job, method, finish, tables, output):
@@ -28,7 +29,7 @@ def run_on_objects(pipeline, job, method, finish, tables, output):
     inputs = [
         pipeline
         | f"{name} slices" >> beam.Create(range(_SLICES))
-        | name >> beam.FlatMap(_slice, sources, position, output)
+        | name >> beam.FlatMap(_slice, sources, position, output, job)
         for position, name in enumerate(job.inputs)
     ]
     finish(method(*inputs)) | beam.ParDo(_Consume(job, output))
@@ -46,22 +47,21 @@ def _last_stamp(output, event):
     return max(float(path.read_text()) for path in Path(output).parent.glob(f"{event}-*"))
 
 
-@functools.cache
-def _dicts(sources, output):
-    loaded = []
+def _load(sources, output, job):
     for files, columns in sources:
         table = pq.read_table(sorted(glob.glob(files)), columns=list(columns))
         fields = [
             (f.name, "double" if pa.types.is_decimal(f.type) else f.type) for f in table.schema
         ]
-        loaded.append(table.cast(pa.schema(fields)).to_pylist())
+        _loaded.append(list(map(job.as_object, table.cast(pa.schema(fields)).to_pylist())))
     gc.freeze()
     _stamp(output, "ready")
-    return loaded
 
 
-def _slice(index, sources, position, output):
-    rows = _dicts(sources, output)[position]
+def _slice(index, sources, position, output, job):
+    if not _loaded:
+        _load(sources, output, job)
+    rows = _loaded[position]
     return rows[index * len(rows) // _SLICES : (index + 1) * len(rows) // _SLICES]
 
 
@@ -98,5 +98,5 @@ GROUP = Group(
     engines=["library", "beam"],
     setting="objects",
     share=0.2,
-    targets=lambda job: {"beam": 1 / 1.1 if job.averaged else 3},
+    targets=lambda job: {"beam": 1 / 1.1 if isinstance(job, Pattern) else 3},
 )

@@ -22,6 +22,7 @@ class Nest(Pattern):
         "purchases": ["order_id", "customer", "total"],
         "sales": ["order_id", "id", "mode", "price"],
     }
+    cli = "nest {purchases} {sales} --on order_id --as items"
     duckdb = """SELECT order_id, customer, total, list(s) AS items FROM purchases
         JOIN (SELECT order_id, id, mode, price FROM sales) s USING (order_id) GROUP BY ALL"""
     compared = "SELECT * REPLACE (list_sort(items) AS items) FROM {}"
@@ -59,6 +60,7 @@ class _Folders(Pattern):
 
 class PartitionBy(_Folders):
     name = "partition"
+    cli = "partition {sales} --by mode"
     duckdb = SALES  # DuckDB takes `mode` from the folders' names when it reads the output.
     writes = True
     modes = ["AIR", "FOB", "MAIL", "RAIL", "REG AIR", "SHIP", "TRUCK"]
@@ -77,6 +79,7 @@ class Bin(_Folders):
     name = "bin"
     targets = MAP_ONLY
     bins = {"dear": "price > 60000", "cheap": "price < 5000", "air": "mode = 'AIR'"}
+    cli = "bin {sales} " + " ".join(f'--bin "{name}={where}"' for name, where in bins.items())
     duckdb = " UNION ALL ".join(
         f"SELECT *, '{name}' AS bin FROM ({SALES}) WHERE {where}"
         for name, where in (bins | {"rest": f"NOT ({' OR '.join(bins.values())})"}).items()
@@ -118,11 +121,11 @@ class Bin(_Folders):
 class _Ordered(Pattern):
     """Plain Beam gives numbered ranges of tuples, and writes each range as a shard."""
 
-    duckdb = SALES
+    duckdb = "FROM sales"
 
     def write_beam(self, ranges, folder, schema):
         def write(number, rows):
-            columns = [[row[i] for row in rows] for i in range(len(FIELDS))]
+            columns = [[row[i] for row in rows] for i in range(len(schema))]
             pq.write_table(pa.table(columns, schema=schema), f"{folder}/part-{number:03}.parquet")
 
         return ranges | beam.MapTuple(write)
@@ -146,6 +149,7 @@ class _Ordered(Pattern):
 
 class Sort(_Ordered):
     name = "sort"
+    cli = "sort {sales} --by price"
     properties = {
         "it is in order": """SELECT bool_and(price >= before)
             FROM (SELECT price, lag(price) OVER () AS before FROM output)"""
@@ -165,13 +169,14 @@ class Sort(_Ordered):
             sales | beam.Filter(lambda _: random.random() < 0.001) | beam.Map(lambda r: r["price"])
         )
         cuts = beam.pvalue.AsSingleton(sample | beam.combiners.ToList() | beam.Map(bounds))
-        values = itemgetter(*FIELDS)
+        values = itemgetter(*self.inputs["sales"])
         pairs = sales | beam.Map(lambda r, cuts: (bisect.bisect(cuts, r["price"]), values(r)), cuts)
         return gathered(pairs) | beam.MapTuple(lambda n, rows: (n, sorted(rows, key=itemgetter(3))))
 
 
 class Shuffle(_Ordered):
     name = "shuffle"
+    cli = "shuffle {sales}"
     properties = {
         "an id says nothing of its place or its neighbour": """SELECT
             greatest(abs(corr(id, place)), abs(corr(id, before))) < 5 / sqrt(count(*))

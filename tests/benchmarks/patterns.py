@@ -27,22 +27,28 @@ from tests.benchmarks.sales import (
 class Statistics(Pattern):
     name = "statistics"
     inputs = {"sales": ["supplier", "price", "order_id"]}
-    duckdb = """SELECT supplier, var_samp(price) AS variance, median(price) AS median,
-        count(DISTINCT order_id) AS orders FROM sales GROUP BY ALL"""
+    cli = """summarize {sales} --by supplier
+        --agg variance:price --agg median:price --agg count_distinct:order_id"""
+    duckdb = """SELECT supplier, var_samp(price) AS variance_price, median(price) AS median_price,
+        count(DISTINCT order_id) AS count_distinct_order_id FROM sales GROUP BY ALL"""
 
     def library(self, sales):
         return sales | bp.Summarize(
             by="supplier",
-            variance=bp.agg.variance("price"),
-            median=bp.agg.median("price"),
-            orders=bp.agg.count_distinct("order_id"),
+            variance_price=bp.agg.variance("price"),
+            median_price=bp.agg.median("price"),
+            count_distinct_order_id=bp.agg.count_distinct("order_id"),
         )
 
     def beam(self, sales):
         def summary(supplier, values):
             prices, orders = zip(*values, strict=True)
-            spread = {"variance": float(np.var(prices, ddof=1)), "median": float(np.median(prices))}
-            return {"supplier": supplier, **spread, "orders": len(set(orders))}
+            return {
+                "supplier": supplier,
+                "variance_price": float(np.var(prices, ddof=1)),
+                "median_price": float(np.median(prices)),
+                "count_distinct_order_id": len(set(orders)),
+            }
 
         pairs = sales | beam.Map(lambda r: (r["supplier"], (r["price"], r["order_id"])))
         return gathered(pairs) | beam.MapTuple(summary)
@@ -51,6 +57,8 @@ class Statistics(Pattern):
 class Approximate(Pattern):
     name = "approximate"
     inputs = {"sales": ["mode", "price", "order_id"]}
+    cli = """summarize {sales} --by mode
+        --agg approx_quantile:price:0.5 --agg approx_count_distinct:order_id"""
     duckdb = """SELECT mode, approx_quantile(price, 0.5) AS median,
         approx_count_distinct(order_id) AS orders FROM sales GROUP BY ALL"""
     exact = False
@@ -60,7 +68,7 @@ class Approximate(Pattern):
         "medians are within 2% in rank, and counts within 5%": """SELECT bool_and(good) FROM (
             SELECT abs(avg((price <= median)::INT) - 0.5) < 0.02
                 AND abs(any_value(orders) / count(DISTINCT order_id) - 1) < 0.05 AS good
-            FROM sales JOIN output USING (mode) GROUP BY mode)""",
+            FROM sales JOIN output o(mode, median, orders) USING (mode) GROUP BY mode)""",
     }
 
     def library(self, sales):
@@ -83,6 +91,7 @@ class Approximate(Pattern):
 class InvertedIndex(Pattern):
     name = "index"
     inputs = {"sales": ["id", "comment"]}
+    cli = "index {sales} --id id --text comment"
     duckdb = r"""SELECT term, list_sort(list(DISTINCT id)) AS ids
         FROM (SELECT id, unnest(regexp_extract_all(comment, '[\w'']+')) AS term FROM sales)
         GROUP BY term"""
@@ -99,6 +108,7 @@ class InvertedIndex(Pattern):
 
 class Collate(Pattern):
     name = "collate"
+    cli = "collate {sales} --by supplier --order-by price,id"
     duckdb = f"SELECT supplier, list(s ORDER BY price, id) AS items FROM ({SALES}) s GROUP BY ALL"
 
     def library(self, sales):
@@ -116,6 +126,7 @@ class Grep(Pattern):
     inputs = {"sales": ["id", "mode", "price", "comment"]}
     targets = MAP_ONLY
     pattern = r"final (deposits|accounts)"
+    cli = f"grep '{pattern}' {{sales}} --field comment"
     duckdb = (
         f"SELECT id, mode, price, comment FROM sales WHERE regexp_matches(comment, '{pattern}')"
     )
@@ -130,6 +141,7 @@ class Grep(Pattern):
 
 class SampleFraction(Pattern):
     name = "sample-fraction"
+    cli = "sample {sales} --fraction 0.01"
     targets = MAP_ONLY
     duckdb = f"{SALES} USING SAMPLE 1% (bernoulli)"
     exact = False
@@ -149,6 +161,7 @@ class SampleFraction(Pattern):
 
 class SampleSize(Pattern):
     name = "sample-size"
+    cli = "sample {sales} -n 1000"
     duckdb = f"{SALES} USING SAMPLE 1000 ROWS"
     exact = False
     properties = FROM_THE_INPUT | {
@@ -173,6 +186,7 @@ def _bit_places(keys, size):
 class BloomBuild(Pattern):
     name = "bloom-build"
     inputs = {"sales": ["order_id"]}
+    cli, cli_output = "bloom build {sales} --by order_id", "filter"
     duckdb = "SELECT DISTINCT order_id FROM sales"
     writes, exact = True, False
     properties = {
@@ -237,6 +251,7 @@ class BloomFilter(Pattern):
 
 class TopPerKey(Pattern):
     name = "top-per-key"
+    cli = "top {sales} -n 3 --by price,id --per supplier"
     duckdb = f"""{SALES}
         QUALIFY row_number() OVER (PARTITION BY supplier ORDER BY price DESC, id DESC) <= 3"""
 
@@ -254,6 +269,7 @@ class TopPerKey(Pattern):
 class Distinct(Pattern):
     name = "distinct"
     inputs = {"sales": ["supplier", "mode"]}
+    cli = "distinct {sales}"
     duckdb = "SELECT DISTINCT supplier, mode FROM sales"
 
     def library(self, sales):
@@ -280,5 +296,5 @@ GROUP = Group(
         Distinct(),
         *organization.JOBS,
     ],
-    engines=["library", "beam"],
+    engines=["cli", "library", "beam"],
 )

@@ -23,14 +23,15 @@ LABELS = {
 }
 _PEERS = {"beam": "plain Beam", "dataframes": "DataFrames", "fixed": "the best fixed strategy"}
 _PEERS |= {"branches": "branches", "apart": "the parts run apart"}
+_SCALES = {"1,200 rows": 0.0002, "600,000": 0.1, "6M": 1, "60M": 10}
 
 
 class Results:
     """Measurements by job and engine, saved as each one arrives."""
 
-    def __init__(self, path):
-        self.path = path
-        self.jobs = json.loads(path.read_text())["jobs"] if path.exists() else {}
+    def __init__(self, cache, scale):
+        self.cache, self.path = cache, cache / f"results-{scale:g}.json"
+        self.jobs = json.loads(self.path.read_text())["jobs"] if self.path.exists() else {}
 
     def record(self, job, engine, result):
         self.jobs.setdefault(job, {})[engine] = result
@@ -41,7 +42,76 @@ class Results:
 
 def markdown(results):
     sections = [_section(name, results.jobs) for name in GROUPS]
-    return "\n\n".join(filter(None, [_chart(results.jobs), *sections]))
+    parts = [_goals(results.jobs), _chart(results.jobs), *sections, _sizes(results.cache)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _goals(results):
+    """The geometric mean and the worst of each kind of ratio that has a goal."""
+
+    def of(groups, wanted=lambda job: True):
+        return {
+            f"{name}/{job.name}": results.get(f"{name}/{job.name}", {})
+            for name in groups
+            for job in group_named(name).jobs
+            if wanted(job)
+        }
+
+    def shuffles(job):
+        return job.targets.get("beam") == 10
+
+    files, imports = ["core", "joins", "patterns"], results.get("core/extras")
+    goals = [
+        ("Plain Beam, patterns that shuffle", of(files, shuffles), "beam", 20, 10),
+        (
+            "Plain Beam, map-only patterns",
+            of(files, lambda job: not shuffles(job)),
+            "beam",
+            None,
+            5,
+        ),
+        ("Plain Beam, on dicts", of(["objects"]), "beam", 3, 1 / 1.1),
+        ("Plain Beam, on Flink", of(["flink"]), "beam", 10, 5),
+        ("Beam DataFrames", of(files), "dataframes", 2, None),
+        ("PySpark", of(files), "spark", 2, None),
+    ]
+    if imports:
+        net = {name: _less_imports(runs, imports) for name, runs in of(files).items()}
+        goals.append(("DuckDB, net of imports", net, "duckdb", 1 / 3, None))
+    rows = []
+    for title, jobs, peer, mean, least in goals:
+        if ratios := {name: ratio for name, runs in jobs.items() if (ratio := _ratio(runs, peer))}:
+            worst = min(ratios, key=ratios.get)
+            verdicts = _verdict(statistics.geometric_mean(ratios.values()), mean)
+            rows.append(
+                [title, str(len(ratios)), verdicts, f"{worst}: {_verdict(ratios[worst], least)}"]
+            )
+    return table(["Against", "Jobs", "Geometric mean", "Worst"], rows) if rows else None
+
+
+def _less_imports(runs, imports):
+    return {
+        engine: {"seconds": runs[engine]["seconds"] - imports[engine]["seconds"]}
+        for engine in ("library", "duckdb")
+        if "seconds" in runs.get(engine, {})
+    }
+
+
+def _sizes(cache):
+    """The library on each job that has been measured at several scales."""
+    measured = {rows: Results(cache, scale).jobs for rows, scale in _SCALES.items()}
+    rows = []
+    for name in GROUPS:
+        group = group_named(name)
+        for key in (f"{name}/{job.name}" for job in group.jobs):
+            runs = [jobs.get(key, {}) for jobs in measured.values()]
+            if sum("library" in each for each in runs) > 1:
+                cells = [
+                    (_cell(r.get("library"), group), _verdict(_ratio(r, "beam"))) for r in runs
+                ]
+                rows.append([key, *(", ".join(filter(None, cell)) for cell in cells)])
+    heading = "### The library at each size, and against plain Beam"
+    return f"{heading}\n\n{table(['Job', *_SCALES], rows)}" if rows else None
 
 
 def _chart(results):
@@ -80,17 +150,15 @@ def _section(name, results):
     group = group_named(name)
     measured = {job: runs for job in group.jobs if (runs := results.get(f"{name}/{job.name}"))}
     parts = [_jobs(group, measured)] if measured else []
-    if group.setting == "objects":
-        patterns = [runs for job, runs in measured.items() if job.averaged]
-        if ratios := list(filter(None, (_ratio(runs, "beam") for runs in patterns))):
-            mean = _verdict(statistics.geometric_mean(ratios), 3)
-            parts.append(f"Geometric mean of the {len(ratios)} patterns after the joins: {mean}.")
-    if coders := results.get(f"{name}/coders"):
+    if name == "core" and (imports := results.get("core/extras")):
+        times = (f"{LABELS[engine]} {run['seconds']:.2f} s" for engine, run in imports.items())
+        parts.append(f"Imports alone: {', '.join(times)}.")
+    if name == "avro" and (coders := results.get("avro/extras")):
         rows = [
             [coder, f"{run['bytes']:.0f}", *(f"{run[s] * 1e6:.2f}" for s in ("encode", "decode"))]
             for coder, run in coders.items()
         ]
-        parts.append(_table(["Coder", "Bytes a record", "Encode, µs", "Decode, µs"], rows))
+        parts.append(table(["Coder", "Bytes a record", "Encode, µs", "Decode, µs"], rows))
     return "\n\n".join([f"### {group.title}", *parts]) if parts else None
 
 
@@ -106,7 +174,7 @@ def _jobs(group, measured):
         for job, runs in measured.items()
     ]
     against = [f"Against {_PEERS[peer]}" for peer in peers]
-    return _table(["Job", *map(LABELS.get, group.engines), *against], rows)
+    return table(["Job", *map(LABELS.get, group.engines), *against], rows)
 
 
 def _cell(run, group):
@@ -114,7 +182,7 @@ def _cell(run, group):
         return ""
     if "error" in run:
         return "**failed**"
-    notes = [f"{run['peak_bytes'] / 1e6:,.0f} MB"] if group.setting == "files" else []
+    notes = [f"{run['peak_bytes'] / 1e6:,.0f} MB"] if group.setting != "objects" else []
     notes += [note.replace("_", " ") for note in run["form"].split(", ") if note not in LABELS]
     seconds = f"{run['seconds']:.{1 if run['seconds'] >= 10 else 2}f} s"
     return f"{seconds} ({', '.join(notes)})" if notes else seconds
@@ -130,7 +198,7 @@ def _ratio(runs, peer):
     return min(theirs) / max(ours) if ours and theirs else None
 
 
-def _verdict(ratio, target):
+def _verdict(ratio, target=None):
     if ratio is None:
         return ""
     speed = f"{ratio:.{1 if ratio >= 2 else 2}f}x"
@@ -139,6 +207,6 @@ def _verdict(ratio, target):
     return f"{speed} ({target:.2g}x {'met' if ratio >= target else '**missed**'})"
 
 
-def _table(header, rows):
+def table(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

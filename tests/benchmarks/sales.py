@@ -8,6 +8,7 @@ import apache_beam as beam
 from tests.benchmarks.job import Job
 
 FIELDS = ["id", "supplier", "mode", "price"]
+MORE_FIELDS = [f"field_{n}" for n in range(26)]  # of the wide table
 SALES = f"SELECT {', '.join(FIELDS)} FROM sales"
 MAP_ONLY = {"beam": 5}
 FROM_THE_INPUT = {
@@ -18,7 +19,7 @@ FROM_THE_INPUT = {
 
 class Pattern(Job):
     inputs = {"sales": FIELDS}
-    averaged = True
+    narrow = True
 
 
 class _Gather(beam.CombineFn):
