@@ -19,6 +19,7 @@ import polars as pl
 from beam_patterns._core import records as rec
 from beam_patterns._core.values import (
     column_of,
+    detached,
     fits_arrow,
     frame_of,
     frame_size,
@@ -339,8 +340,8 @@ def take(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     if isinstance(rows, slice):
         return frame[rows]
     if isinstance(rows, pl.Series) and rows.dtype == pl.Boolean:
-        return frame.filter(rows)
-    return frame.gather(pl.Series(rows))
+        return detached(frame.filter(rows), frame.height)
+    return detached(frame.gather(pl.Series(rows)), frame.height)
 
 
 def may_have_field(names: Iterable[str], name: str) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 from beam_patterns._core.block import Block, Columns, take
 from beam_patterns._core.equality import comparable
 from beam_patterns._core.key import Key
-from beam_patterns._core.values import column_of, nulls
+from beam_patterns._core.values import column_of, detached, nulls
 
 ROW = "row"
 _ROWS_TO_STREAM = 100_000  # past which Polars' streaming engine is the faster one
@@ -56,6 +56,7 @@ def fold_groups(keys: pl.DataFrame, folds: Sequence[Fold]) -> tuple[pl.DataFrame
         groups = table.lazy().group_by(by).agg(aggregations).collect(engine="streaming")
     else:
         groups = table.group_by(by).agg(aggregations)
+    groups = detached(groups, table.height)
 
     if not by:
         distinct = pl.DataFrame(height=1)

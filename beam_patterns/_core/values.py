@@ -26,6 +26,8 @@ _NATIVE_TYPES: dict[type, pl.DataType] = {
     datetime.date: pl.Date(),
     datetime.datetime: pl.Datetime("us"),
 }
+WITHOUT_VIEWS = pl.CompatLevel.oldest()
+_ROWS_TO_DETACH = 256
 
 
 def types_in(values: Sequence[Any]) -> set[type]:
@@ -153,6 +155,23 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             for frame in frames
         ]
     return pl.concat(frames, rechunk=True)
+
+
+def holds_text(dtype: pl.DataType) -> bool:
+    """Whether it is or contains a type whose values are views of buffers that they share."""
+    return "String" in str(dtype) or "Binary" in str(dtype)
+
+
+def detached(part: pl.DataFrame, whole_height: int) -> pl.DataFrame:
+    """Rows taken from a frame. A few get their own text, or they would keep all of it in memory."""
+    if whole_height < max(_ROWS_TO_DETACH, 2 * part.height):
+        return part
+    names = [name for name, dtype in part.schema.items() if holds_text(dtype)]
+    if not names:
+        return part
+    texts = pl.DataFrame(list(map(part.get_column, names)))
+    copied = pl.read_ipc_stream(texts.write_ipc_stream(None, compat_level=WITHOUT_VIEWS).getvalue())
+    return part.with_columns(copied.get_columns())
 
 
 def frame_size(frame: pl.DataFrame) -> int:

@@ -18,7 +18,7 @@ from apache_beam import coders
 from apache_beam.internal.cloudpickle import cloudpickle
 
 from beam_patterns._core.block import Block
-from beam_patterns._core.values import frame_of, objects
+from beam_patterns._core.values import WITHOUT_VIEWS, frame_of, holds_text, objects
 
 _ROWS_TO_NARROW = 4096
 
@@ -68,7 +68,10 @@ def _reduce_frame(frame: pl.DataFrame) -> tuple[Any, ...]:
     is_long = frame.height >= _ROWS_TO_NARROW
     narrowed = [column.name for column in native if is_long and column.dtype == pl.Int64]
     native = [column.shrink_dtype() if column.name in narrowed else column for column in native]
-    ipc = pl.DataFrame(native).write_ipc_stream(None, compression="uncompressed").getvalue()
+    # With views, each piece of a nested column would carry the text of all the pieces.
+    nests_text = any(column.dtype.is_nested() and holds_text(column.dtype) for column in native)
+    level = WITHOUT_VIEWS if nests_text else None
+    ipc = pl.DataFrame(native).write_ipc_stream(None, compat_level=level).getvalue()
     # One call of Arrow's LZ4 is faster than the compression that Polars offers.
     packed = pa.compress(ipc, "lz4_raw", asbytes=True)
     return _restore_frame, (frame.columns, frame.height, packed, len(ipc), held, narrowed)

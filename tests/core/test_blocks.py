@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 import beam_patterns as bp
 from beam_patterns._core import wire
@@ -240,6 +241,37 @@ def test_text_is_never_compared_with_a_number(source):
 )
 def test_text_is_compared_with_text_or_after_a_cast(source):
     assert formula(source, "x").column(Objects([{"zip": "02134"}])).to_list() == [True]
+
+
+def texts_at_every_depth():
+    texts = pl.Series([np.random.default_rng(n).bytes(20).hex() for n in range(2000)])
+    text = pl.col("text")
+    return texts.to_frame("text").with_columns(
+        data=text.cast(pl.Binary),
+        listed=pl.concat_list(text),
+        inner=pl.struct(
+            text,
+            wide=pl.lit(2**70, pl.Int128),
+            kind=text.str.head(0).cast(pl.Enum([""])),
+            category=text.str.head(1).cast(pl.Categorical),
+        ),
+    )
+
+
+def test_a_piece_crosses_the_wire_without_the_text_of_other_pieces():
+    whole = texts_at_every_depth()
+    piece = wire.dumps(Columns(whole).take(slice(20, 40)))
+    assert len(piece) < len(wire.dumps(Columns(whole))) / 20
+    assert_frame_equal(wire.loads(piece).frame(), whole[20:40])
+
+
+@pytest.mark.parametrize("rows", [np.arange(0, 2000, 100), pl.Series(np.arange(2000) % 100 == 0)])
+def test_a_few_records_let_go_of_the_text_of_the_others(rows):
+    whole = texts_at_every_depth()
+    kept = Columns(whole).take(rows).frame()
+    assert_frame_equal(kept, whole.gather_every(100))
+    views = kept.drop("inner").to_arrow(compat_level=pl.CompatLevel.newest())
+    assert views.get_total_buffer_size() < whole.estimated_size() / 20
 
 
 def test_long_columns_of_integers_cross_a_shuffle_unchanged():
