@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import beam_patterns as bp
-from beam_patterns.io.database.address import is_database_url
+from beam_patterns.io.database.address import Address, is_database_url
 from beam_patterns.io.formats import Format, format_by_extension
 from beam_patterns.pipelines.options import READ_SETTINGS
 from beam_patterns.pipelines.parsing import Invocation
@@ -78,6 +78,8 @@ class Job:
         if self.args.work_dir is not None:
             return str(self.args.work_dir)
         output = self.args.output
+        if is_database_url(output) and (address := Address.of(output)).is_sqlite:
+            output = address.place
         is_path = not self.prints and ("://" not in output or output.startswith("gs://"))
         folder, name = posixpath.split(str(output if is_path else self._spool).rstrip("/"))
         return posixpath.join(folder, f".{name}.work")
@@ -151,7 +153,6 @@ class Job:
         order_by: Any = None,
         *,
         table_order: str | Sequence[str] | None = None,
-        **settings: Any,
     ) -> None:
         """Send the results to `-o` or to stdout.
 
@@ -159,7 +160,6 @@ class Job:
             records: The results.
             order_by: Their order wherever they go, as `bp.Write` takes it.
             table_order: An order for a terminal alone, which shows only the first records.
-            **settings: Other arguments of `bp.Write`.
         """
         args = self.args
         path, format = args.output, args.output_format
@@ -167,7 +167,7 @@ class Job:
             if format or args.compression or args.escape_formulas:
                 raise bp.PatternError("a table has no format, compression or formulas to escape")
             how = {"append": args.append, "overwrite": args.overwrite, "order_by": order_by}
-            records | "Write" >> bp.WriteToDatabase(path, **how, **settings)
+            records | "Write" >> bp.WriteToDatabase(path, **how)
             self._appending += [records.pipeline] * args.append
             return
         if args.append:
@@ -184,7 +184,6 @@ class Job:
             overwrite=args.overwrite,
             compression=args.compression,
             escape_formulas=args.escape_formulas,
-            **settings,
         )
 
     def _reader(self, paths: str | Sequence[str], **defaults: Any) -> Any:

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import apache_beam as beam
-from apache_beam.transforms.window import GlobalWindows
 
 from beam_patterns._core.block import Block
 from beam_patterns._core.pattern import Blocks
+from beam_patterns._core.windows import unwindowed
 from beam_patterns.errors import unknown_name
 
 _MAX_SUGGESTIONS = 1000
@@ -26,9 +26,7 @@ def audit_fields(blocks: Blocks, names: Sequence[str]) -> None:
     """Fail the job if there are records and none has one of these fields; a stream has no end."""
     if not (names and blocks.is_bounded):
         return
-    sightings = blocks | "Look for fields" >> beam.FlatMap(_look, names)
-    if not blocks.windowing.is_default():
-        sightings |= "Unwindow" >> beam.WindowInto(GlobalWindows())
+    sightings = unwindowed(blocks | "Look for fields" >> beam.FlatMap(_look, names))
     require = beam.Map(_require, beam.pvalue.AsIter(sightings))
     audits(blocks.pipeline).append(blocks.pipeline | beam.Impulse() | "Require fields" >> require)
 

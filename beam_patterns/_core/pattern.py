@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
 import apache_beam as beam
@@ -63,6 +63,14 @@ def _shown(value: Any) -> str:
         return str(label_from_callable(value))
     has_address = " at 0x" in repr(value)
     return type(value).__name__ if has_address else repr(value)
+
+
+def transforms_in(pipeline: beam.Pipeline) -> Iterator[Any]:
+    """Every transform that has been applied, at any depth."""
+    pending = [pipeline.transforms_stack[0]]
+    for step in pending:
+        yield step.transform
+        pending += step.parts
 
 
 def flattened(inputs: Sequence[Any], label: str = "Flatten") -> Any:

@@ -1,5 +1,6 @@
 """The windowing under which records can be shuffled in blocks."""
 
+import apache_beam as beam
 from apache_beam.transforms import trigger, window
 
 from beam_patterns._core.pattern import Records
@@ -8,6 +9,13 @@ from beam_patterns.errors import PatternError
 
 def is_global(records: Records) -> bool:
     return isinstance(records.windowing.windowfn, window.GlobalWindows)
+
+
+def unwindowed(records: Records) -> Records:
+    """The elements of all windows in the global one."""
+    if records.windowing.is_default():
+        return records
+    return records | "Unwindow" >> beam.WindowInto(window.GlobalWindows())
 
 
 def require_plain_windows(records: Records, pattern: str) -> None:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
-from apache_beam.transforms.window import GlobalWindows
 
 from beam_patterns._core.audit import audits
 from beam_patterns._core.block import Block, Objects
 from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.pattern import Blocks, Records
+from beam_patterns._core.windows import unwindowed
 from beam_patterns.counters import TaskCounters, counter
 from beam_patterns.errors import PatternError
 
@@ -84,8 +84,7 @@ class RejectPolicy:
                 "on a stream, watch the counters of the group Rejects"
             )
         audits(tallies.pipeline).append(
-            tallies
-            | "Unwindow" >> beam.WindowInto(GlobalWindows())
+            unwindowed(tallies)
             | "Add tallies" >> beam.CombineGlobally(_add).without_defaults()
             | "Require share" >> beam.Map(self._require_share)
         )

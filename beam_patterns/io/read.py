@@ -105,11 +105,15 @@ class Read(Pattern):
         self._where = where
         self._fields = _names("fields=", fields)
         tested = () if where is None else Predicate(where, "where").fields
+        needed = self._fields and [
+            *self._fields,
+            *(name for name in tested if not may_have_field(self._fields, name)),
+        ]
         self._options = Options(
             format=format_named(format) if format else Format.FIXED if columns else None,
             where=where if isinstance(where, str | pl.Expr) else None,
-            fields=self._fields
-            and [*self._fields, *(n for n in tested if not may_have_field(self._fields, n))],
+            # A function may test any field of a dict.
+            fields=None if callable(where) and output_type is None else needed,
             types={name: dtype_of(wanted) for name, wanted in (types or {}).items()},
             rejects=rejects,
             encoding=encoding,
@@ -142,20 +146,7 @@ class Read(Pattern):
             >> beam.Create(planning.batches_of(splits), reshuffle=False).with_output_types(Any)
             | "Spread" >> beam.Reshuffle()
         )
-
-        size = sum(map(reader.size_in_memory, splits))
-        plan: Any
-        if len(splits) <= _DRIVER_SPLITS and (
-            size <= _DRIVER_BYTES or all(map(reader.surveys_quickly, kept))
-        ):
-            surveys = planning.survey(splits, reader)
-            plan = planning.make_plan(surveys, reader, partitions)
-            size = sum(survey.size for _, survey in surveys)
-            known = Known(size, plan.schema.names() or None, columnar=True, measured=True)
-        else:
-            plan = beam.pvalue.AsSingleton(batches | "Plan" >> _PlanInJob(reader, partitions))
-            known = Known(size, self._options.fields, columnar=True)
-
+        plan, known = _plan(batches, splits, reader, partitions)
         read = beam.ParDo(_ReadBatch(reader, splits[0], len(files) - len(kept)), plan)
         read = read.with_output_types(Block, rejects=dict[str, Any])
         parts = batches | "Read" >> read.with_outputs("rejects", main="blocks")
@@ -172,6 +163,22 @@ class Read(Pattern):
         if self._fields and has_extras:
             records |= "Fields" >> Select(*self._fields, output_type=self._output_type)
         return records
+
+
+def _plan(
+    batches: Any, splits: list[Split], reader: Reader, partitions: Mapping[str, Forms]
+) -> tuple[Any, Known]:
+    """The plan, at once if that is quick, or else as a side input."""
+    size = sum(map(reader.size_in_memory, splits))
+    if len(splits) > _DRIVER_SPLITS or (
+        size > _DRIVER_BYTES and not all(reader.surveys_quickly(split.file) for split in splits)
+    ):
+        planned = batches | "Plan" >> _PlanInJob(reader, partitions)
+        return beam.pvalue.AsSingleton(planned), Known(size, reader.options.fields, columnar=True)
+    surveys = planning.survey(splits, reader)
+    plan = planning.make_plan(surveys, reader, partitions)
+    size = sum(survey.size for _, survey in surveys)
+    return plan, Known(size, plan.schema.names() or None, columnar=True, measured=True)
 
 
 class _PlanInJob(beam.PTransform[Any, Any]):

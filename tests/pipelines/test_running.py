@@ -37,6 +37,7 @@ def ragged(tmp_path):
         (["convert", "orders.csv", "--counters", "ragged.csv"], "ragged.csv: already exists"),
         (["convert", "orders.csv", "--counters", "ragged.csv/c"], "ragged.csv/c: cannot be"),
         (["convert", "orders.csv", "--counters", "out"], "this job already writes there"),
+        (["convert", "o*.csv", "--counters", "./orders.csv", "--overwrite"], "this job's input"),
         (["convert", "\x1b[2J.csv"], r"\x1b[2J.csv: no such file"),
     ],
 )

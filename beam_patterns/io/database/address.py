@@ -12,7 +12,8 @@ Password = str | Callable[[], str] | None
 
 _SCHEME = re.compile(r"(sqlite3?|postgres|postgresql)(?:\+\w+)?://", re.IGNORECASE)
 _OPTIONS = re.compile(r"\?(?=\w+=)")
-_SECRET = re.compile(r"(://[^:/]*:).*(?=@)|(password=).*", re.DOTALL)
+_IN_OPTIONS = re.compile(r"(password=).*", re.DOTALL)
+_IN_LOGIN = re.compile(r"(://[^:/]*:).*(?=@)", re.DOTALL)
 _SERVERS = re.compile(r"(?:(?:\[[^]]*\]|[^:/,]*)(?::\d+)?,?)*+(?:/[^@]*)?")
 _OURS = ("table", "query", "split_by", "ranges")
 
@@ -91,9 +92,11 @@ def without_passwords(text: str, words: Iterable[str]) -> str:
 
     >>> without_passwords("bad: 'pg://ann:secret@db'", ["--to=pg://ann:secret@db"])
     "bad: 'pg://ann:***@db'"
+    >>> without_passwords(url := "pg://ann@db:5432/shop?password=s3@cret", [url])
+    'pg://ann@db:5432/shop?password=***'
     """
     for word in words:
         if (start := word.find("://")) >= 0:
             for url in (word[start:], repr(word[start:])[1:-1]):
-                text = text.replace(url, _SECRET.sub(r"\1\2***", url))
+                text = text.replace(url, _IN_LOGIN.sub(r"\1***", _IN_OPTIONS.sub(r"\1***", url)))
     return text

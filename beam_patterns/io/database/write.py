@@ -1,22 +1,21 @@
 """Records to a database."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
 import polars as pl
-from apache_beam.pipeline import AppliedPTransform
 from apache_beam.pvalue import AsIter, AsSingleton
-from apache_beam.transforms.window import GlobalWindows
 
 from beam_patterns._core.audit import audits
 from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, Columns
 from beam_patterns._core.handover import Known, Pack
 from beam_patterns._core.ordering import Order, Ordering
-from beam_patterns._core.pattern import Pattern, Records
+from beam_patterns._core.pattern import Pattern, Records, transforms_in
 from beam_patterns._core.sorting import SortBlocks, place_of
+from beam_patterns._core.windows import unwindowed
 from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.address import Address, Password
@@ -81,28 +80,16 @@ class WriteToDatabase(Pattern):
         self._arguments = f"{self._address}, {self._table}"
 
     def expand(self, records: Records) -> beam.PCollection[int]:
-        if not records.is_bounded:
-            raise PatternError(
-                f"{self._address}: rows appear when the input ends, and this input is unbounded"
-            )
         pipeline, known = records.pipeline, Known.of(records)
         order, types = self._order, self._types
-        sink = self._claim(pipeline)
+        sink = self._claim(records)
         blank = Columns(pl.DataFrame(schema=types or dict.fromkeys(known.fields or (), pl.Null)))
         fields = storable(blank, sink, sink.appended_to).schema
 
-        def stage(block: Block) -> Part:
-            frame = storable(declared.apply(types, block), sink, sink.appended_to)
-            part = Part(frame.schema, frame.height, 0 if order is None else place_of(block))
-            if part.rows:
-                sink.stage(part, frame)
-            return part
-
-        blocks = records | Pack(() if order is None else order.reads)
-        if not blocks.windowing.is_default():
-            blocks |= "Unwindow" >> beam.WindowInto(GlobalWindows())
+        blocks = unwindowed(records | Pack(() if order is None else order.reads))
         blocks |= Batch() if order is None else SortBlocks(order, size=known.size)
-        parts = blocks | "Stage" >> beam.Map(stage).with_output_types(Any)
+        stage = beam.Map(lambda block: _stage(sink, block, types, order is not None))
+        parts = blocks | "Stage" >> stage.with_output_types(Any)
 
         start = pipeline | "Start" >> beam.Impulse()
         rows = start | "Commit" >> beam.Map(
@@ -115,9 +102,13 @@ class WriteToDatabase(Pattern):
         # A step of its own, so that a repeated commit still finds the mark of the first.
         return start | "Tidy" >> beam.Map(_tidy, sink, AsSingleton(rows)).with_output_types(int)  # type: ignore[no-any-return]
 
-    def _claim(self, pipeline: beam.Pipeline) -> Sink:
+    def _claim(self, records: Records) -> Sink:
         """Refuse, before the job runs, to change what may not be changed."""
-        address, table = self._address, self._table
+        pipeline, address, table = records.pipeline, self._address, self._table
+        if not records.is_bounded:
+            raise PatternError(
+                f"{address}: rows appear when the input ends, and this input is unbounded"
+            )
         quoted(table)
         sink: Sink = driver(pipeline, address, "Sink")(
             address, table, self._append, self._overwrite
@@ -127,13 +118,29 @@ class WriteToDatabase(Pattern):
                 f"{sink}: already exists; add to it with append=True / --append, "
                 "or replace it with overwrite=True / --overwrite"
             )
-        if str(sink) in map(str, sinks(pipeline)):
+        spelled = str.lower if address.is_sqlite else str  # as the database tells tables apart
+        written = {
+            spelled(each.table) for each in sinks(pipeline) if each.address.place == address.place
+        }
+        if spelled(sink.table) in written:
             raise PatternError(f"{sink}: this job already writes there; flatten the records first")
-        read = set(_tables_read(pipeline.transforms_stack[0]))
-        if self._overwrite and read & {(address.place, table), (address.place, sink.table)}:
+        read = {
+            spelled(each.table or "")
+            for each in transforms_in(pipeline)
+            if isinstance(each, ReadFromDatabase) and each.address.place == address.place
+        }
+        if self._overwrite and read & {spelled(table), spelled(sink.table)}:
             raise PatternError(f"{sink}: is this job's input, so it will not be replaced")
         sinks(pipeline).append(sink)
         return sink
+
+
+def _stage(sink: Sink, block: Block, types: pl.Schema | None, ordered: bool) -> Part:
+    frame = storable(declared.apply(types, block), sink, sink.appended_to)
+    part = Part(frame.schema, frame.height, place_of(block) if ordered else 0)
+    if part.rows:
+        sink.stage(part, frame)
+    return part
 
 
 def commit(sink: Sink, staged: Iterable[Part], fields: pl.Schema, ordered: bool) -> int:
@@ -153,10 +160,3 @@ def _tidy(_: bytes, sink: Sink, rows: int) -> int:
     # Other jobs may rightly be appending. After any other write, their staging is of no use.
     sink.remove(sink.run if sink.append else sink.earlier_runs)
     return rows
-
-
-def _tables_read(step: AppliedPTransform) -> Iterator[tuple[str, str | None]]:
-    if isinstance(step.transform, ReadFromDatabase):
-        yield step.transform.address.place, step.transform.table
-    for part in step.parts:
-        yield from _tables_read(part)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import apache_beam as beam
 from apache_beam.io.filebasedsource import FileBasedSource
-from apache_beam.pipeline import AppliedPTransform
 
-from beam_patterns._core.pattern import Pattern
+from beam_patterns._core.pattern import Pattern, transforms_in
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.base import sinks
 from beam_patterns.io.files import AnyPath, absolute, is_local, match, require_reachable
@@ -35,7 +34,7 @@ def require_inputs_kept(reader: beam.Pipeline, writer: beam.Pipeline) -> None:
 
 def paths_read(pipeline: beam.Pipeline) -> list[str]:
     """The files, folders and globs that the patterns, and Beam's own file sources, read."""
-    return [absolute(path) for path in _inputs(pipeline.transforms_stack[0])]
+    return [absolute(path) for path in _inputs(pipeline)]
 
 
 def paths_written(pipeline: beam.Pipeline) -> list[str]:
@@ -68,11 +67,10 @@ def _require_not_read(pipeline: beam.Pipeline, destination: Destination) -> None
             raise PatternError(f"{min(read)}: is this job's input, so it will not be replaced")
 
 
-def _inputs(step: AppliedPTransform) -> Iterator[AnyPath]:
-    source = getattr(step.transform, "source", None)
-    if isinstance(step.transform, Pattern):
-        yield from step.transform.paths_read()
-    elif isinstance(source, FileBasedSource) and source._pattern.is_accessible():
-        yield source._pattern.get()
-    for part in step.parts:
-        yield from _inputs(part)
+def _inputs(pipeline: beam.Pipeline) -> Iterator[AnyPath]:
+    for transform in transforms_in(pipeline):
+        source = getattr(transform, "source", None)
+        if isinstance(transform, Pattern):
+            yield from transform.paths_read()
+        elif isinstance(source, FileBasedSource) and source._pattern.is_accessible():
+            yield source._pattern.get()

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-import apache_beam as beam
 import polars as pl
-from apache_beam.transforms.window import GlobalWindows
 
 from beam_patterns._core.block import Block, Columns
 from beam_patterns._core.handover import Known, Pack
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Blocks, Records
 from beam_patterns._core.selectors import Selector
+from beam_patterns._core.windows import unwindowed
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.io import formats
 from beam_patterns.io.files import AnyPath, absolute, is_local
@@ -88,10 +87,7 @@ class Target:
                 f"{self.path}: output appears when the input ends, and this input is unbounded; "
                 "use Beam's fileio.WriteToFiles"
             )
-        blocks = records | Pack(reads)
-        if not blocks.windowing.is_default():
-            blocks |= "Unwindow" >> beam.WindowInto(GlobalWindows())
-        return blocks
+        return unwindowed(records | Pack(reads))
 
     def write(self, like: Records, route: Router, *, small_parts: bool = False) -> WriteBlocks:
         """The step that writes blocks of records like these where `route` places them.

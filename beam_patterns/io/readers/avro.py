@@ -96,8 +96,7 @@ class _Decoder:
 
     def _column(self, name: str, values: list[Any]) -> pl.Series:
         if build := self._builders.get(name):
-            # Polars replaces enum members by their values if the first item is one.
-            return objects([object(), *map(build, values)], name)[1:]
+            return objects(list(map(build, values)), name)
         return pl.Series(name, values, dtype=self.dtypes[name])
 
 

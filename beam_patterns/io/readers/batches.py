@@ -27,7 +27,8 @@ def read_batch(splits: Iterable[Split], reader: Reader, plan: Plan) -> Iterator[
             part = part if isinstance(part, Unread) else _at_hand(part)
             held.append((split.file.path, part))
             # The guess from a file's size is far too low if the file is packed tightly.
-            size += max(reader.size_in_memory(split), part.rows * len(plan.columns) * 8)
+            values = part.rows * len(plan.columns)
+            size += max(reader.size_in_memory(split), int(values * max(8, part.value_size)))
             if size >= _BLOCK_BYTES:
                 yield _joined(held, reader, plan)
                 held, size = [], 0

@@ -52,6 +52,8 @@ class JsonLinesReader(LineReader):
 
     def survey(self, split: Split) -> Survey:
         path, body = split.file.path, self.plain_body(split.file)
+        for name in split.file.partition:  # the folder supplies it, unless this very file has it
+            self._shapes.pop(name, None)
         notes = self.take_notes(split, body, lambda lines: self._unusual(lines, path).is_empty())
         if self._is_document(split.file):  # its chunks are not ranges of the file
             notes = notes._replace(regular=None)

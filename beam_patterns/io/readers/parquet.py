@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -59,6 +59,7 @@ class ParquetReader(Reader):
             footer, where = file.metadata, self.options.where
             skipped = set() if where is None else statistics.ruled_out(where, file, plan)
         FileSystemCounters.ROW_GROUPS_SKIPPED.inc(sum(_is_in(split, footer, at) for at in skipped))
+        plan = replace(plan, restored={})  # blocks carry the plan, and this names every file
         may_reject = self.options.types and self.options.rejects
         for groups in _groups_in(split, footer, skipped):
             if may_reject or groups.size > MAX_GROUP_BYTES:

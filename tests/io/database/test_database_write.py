@@ -220,6 +220,18 @@ def test_overwriting_in_order_and_with_no_records(database):
     assert (database.contents(), database.sql("SELECT a FROM none")) == (["none", "t"], [])
 
 
+def test_sqlite_takes_names_in_any_letter_case_for_one_table(tmp_path):
+    path = tmp_path / "shop.db"
+    with beam.Pipeline("FnApiRunner") as p:
+        p | beam.Create([{"n": 1}]) | bp.WriteToDatabase(path, "Orders")
+    records = beam.Pipeline("FnApiRunner") | bp.ReadFromDatabase(path, "Orders")
+    with pytest.raises(bp.PatternError, match="is this job's input"):
+        records | bp.WriteToDatabase(path, "orders", overwrite=True)
+    records | bp.WriteToDatabase(path, "Copy")
+    with pytest.raises(bp.PatternError, match="already writes there"):
+        records | bp.WriteToDatabase(path, "copy")
+
+
 def test_a_table_is_changed_only_when_that_is_asked_for(database):
     database.sql("CREATE TABLE t AS SELECT 1 AS n")
     records = beam.Pipeline("FnApiRunner") | bp.ReadFromDatabase(database.url, "t")

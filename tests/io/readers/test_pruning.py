@@ -4,12 +4,15 @@ import datetime
 import decimal
 import random
 
+import apache_beam as beam
 import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from apache_beam.testing.util import assert_that, equal_to
 
+import beam_patterns as bp
 from beam_patterns._core.block import Columns
 from beam_patterns._core.selectors import Predicate
 from beam_patterns.errors import PatternError
@@ -136,6 +139,21 @@ def test_a_field_that_the_files_hold_has_one_type_whatever_is_skipped(tmp_path, 
         text = f"id,zip\n{id},{code}" if format == "csv" else f'{{"id": {id}, "zip": "{code}"}}'
         saved(tmp_path, f"zip={code}/a.{format}", text)
     assert read(tmp_path, where="zip > '2'") == [{"id": 2, "zip": "9"}]
+
+
+def test_a_folder_supplies_a_field_that_only_earlier_json_files_hold(tmp_path):
+    saved(tmp_path, "day=10/a.jsonl", '{"n": 1, "day": 10}')
+    saved(tmp_path, "day=11/a.jsonl", '{"n": 2}')
+    expected = [{"n": 1, "day": 10}, {"n": 2, "day": 11}]
+    with beam.Pipeline("FnApiRunner") as p:
+        assert_that(p | bp.Read(tmp_path), equal_to(expected))
+
+
+def test_a_function_may_test_a_field_that_is_left_out(tmp_path):
+    path = saved(tmp_path, "a.csv", "id,total\n1,50\n2,500\n")
+    with beam.Pipeline("FnApiRunner") as p:
+        large = p | bp.Read(path, fields=["id"], where=lambda row: row.get("total", 0) > 100)
+        assert_that(large, equal_to([{"id": 2}]))
 
 
 def test_stored_text_of_digits_is_compared_as_text(tmp_path):
