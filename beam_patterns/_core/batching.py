@@ -13,6 +13,7 @@ from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Blocks
+from beam_patterns.counters import TaskCounters
 
 Combiner = Callable[[Block], Block]
 
@@ -29,6 +30,12 @@ def where_keys_repeat(key: Key, combine: Combiner) -> Combiner:
         return combine(block)
 
     return combined
+
+
+def counted(before: Block, after: Block) -> Block:
+    """What a combiner gave, with the records that it saved counted."""
+    TaskCounters.RECORDS_COMBINED.inc(max(0, len(before) - len(after)))
+    return after
 
 
 def _is_nearly_unique(keys: pl.DataFrame) -> bool:

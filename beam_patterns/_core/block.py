@@ -312,6 +312,8 @@ class Objects(Block):
         if not (build or self.is_table()):
             return self
         columns = [self.field(name) for name in rec.fields_of(self._records[0])]
+        if build and any(column.dtype == pl.Object for column in columns):
+            return self  # such a value may refer back to its record, which only a pickle keeps
         return Columns(pl.DataFrame(columns), build).with_notes(self.notes)
 
     @functools.cached_property
@@ -340,8 +342,8 @@ def take(frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     if isinstance(rows, slice):
         return frame[rows]
     if isinstance(rows, pl.Series) and rows.dtype == pl.Boolean:
-        return detached(frame.filter(rows), frame.height)
-    return detached(frame.gather(pl.Series(rows)), frame.height)
+        return detached(frame.filter(rows), frame)
+    return detached(frame.gather(pl.Series(rows)), frame)
 
 
 def may_have_field(names: Iterable[str], name: str) -> bool:

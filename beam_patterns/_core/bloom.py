@@ -55,10 +55,6 @@ class BloomFilter:
         segments = [max(each, key=np.count_nonzero) for each in candidates]
         return cls(parts[0].probes, np.array(list(map(len, segments))), np.concatenate(segments))
 
-    @property
-    def nbytes(self) -> int:
-        return self.words.nbytes
-
     def add(self, hashes: Hashes) -> None:
         for _, places, bits in self._probe(hashes):
             # Of several writes to one word only the last stays, so the others go again.

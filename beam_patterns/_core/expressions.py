@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
+from beam_patterns._core.equality import is_text
 from beam_patterns._core.values import as_type, common_type, narrowed, typed, types_in
 from beam_patterns.errors import PatternError
 
@@ -83,7 +84,7 @@ def _mixes_text_and_numbers(sql: str, schema: tuple[tuple[str, pl.DataType], ...
         operands = (whole := pending.pop()).meta.pop()
         pending += operands
         types = list(filter(None, map(type_of, operands))) if len(operands) == 2 else []
-        is_mixed = pl.String in types and any(dtype.is_numeric() for dtype in types)
+        is_mixed = any(map(is_text, types)) and any(dtype.is_numeric() for dtype in types)
         if is_mixed and type_of(whole) in (None, pl.Boolean):
             return True
     return False

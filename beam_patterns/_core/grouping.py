@@ -56,7 +56,7 @@ def fold_groups(keys: pl.DataFrame, folds: Sequence[Fold]) -> tuple[pl.DataFrame
         groups = table.lazy().group_by(by).agg(aggregations).collect(engine="streaming")
     else:
         groups = table.group_by(by).agg(aggregations)
-    groups = detached(groups, table.height)
+    groups = detached(groups, table)
 
     if not by:
         distinct = pl.DataFrame(height=1)

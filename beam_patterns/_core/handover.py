@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.window import FixedWindows
 from apache_beam.typehints.batch import BatchConverter
 from apache_beam.utils import windowed_value
 from apache_beam.utils.windowed_value import HomogeneousWindowedBatch, WindowedValue
@@ -72,10 +71,8 @@ class Pack(beam.PTransform[Records, Blocks]):
 
     def expand(self, records: Records) -> Blocks:
         packer = packing.PackTimed if self._timestamps else packing.PackUntimed
-        if type(records.windowing.windowfn) is FixedWindows:
+        if not is_global(records):
             packer = packing.PackWindowed
-        elif not is_global(records):
-            packer = packing.PackOverlapping
         required, audited = Known.of(records).checks_for(self._reads)
         collect = packer(Limits.of(records.pipeline).block, required)
         blocks: Blocks = records | "Collect" >> beam.ParDo(collect).with_output_types(Block)

@@ -35,6 +35,10 @@ class Key:
     def of_fields(cls, names: Sequence[str]) -> "Key":
         return cls([Field(name) for name in names], names)
 
+    def numbered(self) -> "Key":
+        """The key with names that no two of its parts share."""
+        return Key(self.parts, [f"key {index}" for index in range(len(self.parts))])
+
     def columns(self, block: Block) -> pl.DataFrame:
         """The key of each record."""
         named = zip(columns_for(block, self.parts), self.names, strict=True)

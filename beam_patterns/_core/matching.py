@@ -8,7 +8,9 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from beam_patterns._core.block import Block
 from beam_patterns._core.equality import comparable
+from beam_patterns._core.key import Key
 
 _LEFT, _RIGHT, _COUNT = "left", "right", "count"
 
@@ -68,3 +70,8 @@ def can_match(keys: pl.DataFrame) -> pl.Series | None:
     """Which rows have no null in their key, or None if all do."""
     masks = [column.is_not_null() for column in keys if column.has_nulls()]
     return pl.select(pl.all_horizontal(masks)).to_series() if masks else None
+
+
+def without_null_keys(block: Block, key: Key) -> Block:
+    usable = can_match(key.columns(block))
+    return block if usable is None else block.take(usable)

@@ -104,14 +104,7 @@ class PackTimed(_Packer):
 
 
 class PackWindowed(PackTimed):
-    """Keeps the window too, where each record is in just one."""
-
-    def _runs(self, held: list[WindowedValue]) -> Iterable[list[WindowedValue]]:
-        return _by_window_and_pane(held)
-
-
-class PackOverlapping(PackWindowed):
-    """Asking for the window makes Beam deliver one at a time, and triples the cost of a record."""
+    """Keeps the window too. Asking for it makes Beam deliver one window at a time."""
 
     def process(  # type: ignore[override]
         self,
@@ -120,6 +113,9 @@ class PackOverlapping(PackWindowed):
         window: Any = beam.DoFn.WindowParam,
     ) -> Iterable[Block]:
         return super().process(record, element)
+
+    def _runs(self, held: list[WindowedValue]) -> Iterable[list[WindowedValue]]:
+        return _by_window_and_pane(held)
 
 
 def _by_window_and_pane(held: list[WindowedValue]) -> Iterable[list[WindowedValue]]:

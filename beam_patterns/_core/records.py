@@ -11,7 +11,7 @@ from typing import Any
 import apache_beam as beam
 
 ABSENT: Any = object()
-_PICKLING = ("__new__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+_PICKLING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 
 
 def declared_fields(kind: Any) -> tuple[str, ...] | None:
@@ -43,11 +43,13 @@ def rebuilder(records: Sequence[Any]) -> Callable[..., Any] | None:
     has_own_way = kind in dict(beam.coders.registry.get_custom_type_coder_tuples()) and (
         not isinstance(beam.coders.registry.get_coder(kind), beam.coders.RowCoder)
     )
-    if not names or has_own_way or kind in copyreg.dispatch_table:
+    if not names or has_own_way or kind in copyreg.dispatch_table or issubclass(kind, Mapping):
+        return None
+    if any(getattr(kind, hook, None) is not getattr(object, hook, None) for hook in _PICKLING):
         return None
     if kind.__bases__ == (tuple,) and "_make" in vars(kind):
         return kind
-    if any(getattr(kind, hook, None) is not getattr(object, hook, None) for hook in _PICKLING):
+    if any("__new__" in vars(base) for base in kind.__mro__[:-1]):
         return None
     has_slots = any(getattr(base, "__slots__", ()) for base in kind.__mro__)
     return None if has_slots or set(map(tuple, map(vars, records))) != {names} else _Restore(kind)

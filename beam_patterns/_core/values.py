@@ -27,7 +27,7 @@ _NATIVE_TYPES: dict[type, pl.DataType] = {
     datetime.datetime: pl.Datetime("us"),
 }
 WITHOUT_VIEWS = pl.CompatLevel.oldest()
-_ROWS_TO_DETACH = 256
+_BYTES_TO_FREE = 16 << 10
 
 
 def types_in(values: Sequence[Any]) -> set[type]:
@@ -162,14 +162,13 @@ def holds_text(dtype: pl.DataType) -> bool:
     return "String" in str(dtype) or "Binary" in str(dtype)
 
 
-def detached(part: pl.DataFrame, whole_height: int) -> pl.DataFrame:
+def detached(part: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
     """Rows taken from a frame. A few get their own text, or they would keep all of it in memory."""
-    if whole_height < max(_ROWS_TO_DETACH, 2 * part.height):
+    if part.height == whole.height:
         return part
-    names = [name for name, dtype in part.schema.items() if holds_text(dtype)]
-    if not names:
+    texts, shared = (pl.DataFrame([c for c in f if holds_text(c.dtype)]) for f in (part, whole))
+    if not texts.width or shared.estimated_size() < max(_BYTES_TO_FREE, 2 * texts.estimated_size()):
         return part
-    texts = pl.DataFrame(list(map(part.get_column, names)))
     copied = pl.read_ipc_stream(texts.write_ipc_stream(None, compat_level=WITHOUT_VIEWS).getvalue())
     return part.with_columns(copied.get_columns())
 

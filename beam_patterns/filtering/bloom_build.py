@@ -10,14 +10,14 @@ import polars as pl
 from apache_beam.pvalue import AsList
 
 from beam_patterns._core.audit import audits
-from beam_patterns._core.block import Block, Columns, Objects, take
+from beam_patterns._core.block import Block, Columns, Objects
 from beam_patterns._core.bloom import SEGMENTS, BloomFilter, require_error_rate, segment_of
 from beam_patterns._core.equality import kinds_of
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.handover import Known, Pack
 from beam_patterns._core.hashing import hash_keys
 from beam_patterns._core.key import Key
-from beam_patterns._core.matching import can_match
+from beam_patterns._core.matching import without_null_keys
 from beam_patterns._core.pattern import MapBlocks, Pattern, Records
 from beam_patterns._core.selectors import Choices, Selector
 from beam_patterns._core.spill import Run
@@ -79,30 +79,31 @@ class BuildBloomFilter(Pattern):
             | "Pieces" >> beam.FlatMap(lambda block: block.records())
         )
         kinds = keys | "Kinds" >> beam.Map(_kinds, error_rate)
-        nothing = KeyFilter(
-            BloomFilter.sized_for(0, error_rate), 0, error_rate, [[]] * len(key.parts)
-        )
-        stitch = beam.CombineGlobally(lambda pieces: _stitched(nothing, pieces))
-        built = (
-            (pieces, kinds)
-            | beam.Flatten()
-            | "Stitch" >> (stitch if is_global(records) else stitch.without_defaults())
-        )
+        built = (pieces, kinds) | beam.Flatten() | "Stitch" >> self._stitch(records)
         if self._path is not None:
-            if not is_global(records):
-                raise PatternError("a file holds one Bloom filter, so path needs the global window")
-            file = OneFile(absolute(self._path), self._overwrite)
-            claim(records.pipeline, file)
-            checks = map(AsList, audits(records.pipeline))
-            built | "Save" >> beam.Map(lambda each, *_: save(each, file), *checks)
+            self._save(built, self._path)
         return built
+
+    def _stitch(self, records: Records) -> Any:
+        error_rate, kinds = self._error_rate, [list[str]()] * len(self._key.parts)
+        nothing = KeyFilter(BloomFilter.sized_for(0, error_rate), 0, error_rate, kinds)
+        stitch = beam.CombineGlobally(lambda pieces: _stitched(nothing, pieces))
+        return stitch if is_global(records) else stitch.without_defaults()
+
+    def _save(self, built: Any, path: AnyPath) -> None:
+        if not is_global(built):
+            raise PatternError("a file holds one Bloom filter, so path needs the global window")
+        file = OneFile(absolute(path), self._overwrite)
+        claim(built.pipeline, file)
+        checks = map(AsList, audits(built.pipeline))
+        built | "Save" >> beam.Map(lambda each, *_: save(each, file), *checks)
 
 
 def bloom_key(by: Choices) -> Key:
-    parts = Key.chosen(by, "by").parts
-    if not parts:
+    key = Key.chosen(by, "by")
+    if not key.parts:
         raise PatternError("by needs a key, such as a field's name")
-    return Key(parts, [f"key {at}" for at in range(len(parts))])
+    return key.numbered()
 
 
 class _Segment(Selector):
@@ -111,9 +112,7 @@ class _Segment(Selector):
 
 
 def _keys(key: Key, block: Block) -> Block:
-    keys = key.columns(block)
-    usable = can_match(keys)
-    return Columns(keys if usable is None else take(keys, usable))
+    return without_null_keys(Columns(key.columns(block)), Key.of_fields(key.names))
 
 
 def _hashed(keys: Block) -> Block:

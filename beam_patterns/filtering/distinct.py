@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from beam_patterns._core.batching import counted
 from beam_patterns._core.block import Block
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.fingerprint import fingerprints
@@ -17,7 +18,6 @@ from beam_patterns._core.pattern import Blocks, MapBlocks, Records
 from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choices, Selector
 from beam_patterns._core.values import column_of
-from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
 
 _LOT = "lot"
@@ -58,9 +58,7 @@ class Distinct(KeyedPattern):
             unique = functools.partial(_lowest_lots, key)
 
         def combine(block: Block) -> Block:
-            kept = unique(block)
-            TaskCounters.RECORDS_COMBINED.inc(len(block) - len(kept))
-            return kept
+            return counted(block, unique(block))
 
         def drop_repeats(blocks: Blocks) -> Blocks:
             if chosen.parts:

@@ -8,12 +8,12 @@ from beam_patterns._core.handover import Known, Pack, Unpack
 from beam_patterns._core.key import Key
 from beam_patterns._core.ordering import DRAW, Order, RandomOrder
 from beam_patterns._core.pattern import MapBlocks, Pattern, Records
-from beam_patterns._core.selectors import Choices, Note
+from beam_patterns._core.selectors import Choices
 from beam_patterns._core.windows import require_plain_windows
 from beam_patterns.errors import PatternError
 from beam_patterns.filtering.top_n import MAX_ROWS, Best
 
-_BY_DRAW = Order(Key([Note(DRAW)], [DRAW]), [False], breaks_ties=False)
+_BY_DRAW = Order.of_note(DRAW)
 
 
 class Sample(Pattern):

@@ -4,7 +4,7 @@ import dataclasses
 
 import polars as pl
 
-from beam_patterns._core.batching import Batch
+from beam_patterns._core.batching import Batch, counted
 from beam_patterns._core.block import Block
 from beam_patterns._core.comparison import Sortable
 from beam_patterns._core.equality import comparable
@@ -15,7 +15,6 @@ from beam_patterns._core.ordering import Order, Ordering, directed_parts
 from beam_patterns._core.pattern import Blocks, MapBlocks, Records
 from beam_patterns._core.phases import KeyedPattern, KeyedPhases
 from beam_patterns._core.selectors import Choices
-from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError
 
 MAX_ROWS = 2**32 - 1  # in a block
@@ -96,10 +95,10 @@ class Best:
     def combine(self, block: Block) -> Block:
         noted = self.order.key.attach(self.key.attach(block))
         # Finding the contenders is cheaper than sorting all the records.
-        return _counted(block, self._keep(noted.take(self._may_win(noted))))
+        return counted(block, self._keep(noted.take(self._may_win(noted))))
 
     def recombine(self, block: Block) -> Block:
-        return _counted(block, self._keep(block))
+        return counted(block, self._keep(block))
 
     def _groups(self, block: Block) -> list[pl.Series]:
         keys = self.key.attached().columns(block)
@@ -124,8 +123,3 @@ class Best:
         may_win = value >= bar if descending else value <= bar
         may_win = may_win.fill_null(present < self.n if values.has_nulls() else False)
         return pl.DataFrame([values.alias("value"), *groups]).select(may_win).to_series()
-
-
-def _counted(before: Block, after: Block) -> Block:
-    TaskCounters.RECORDS_COMBINED.inc(len(before) - len(after))
-    return after

@@ -12,6 +12,7 @@ from beam_patterns._core.block import Block, require_fields
 from beam_patterns._core.drawing import draw_afresh
 from beam_patterns._core.exchange import Exchange, per_window
 from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.join_spec import LEFT, RIGHT, JoinSpec, require_two_sides
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.ordering import DRAW
@@ -23,7 +24,6 @@ from beam_patterns._core.survey import Surveys, TakeSurvey
 from beam_patterns._core.windows import require_plain_windows, require_same_windows
 from beam_patterns.joins.kernel import rows_within
 from beam_patterns.joins.shapes import Shape, shape_of
-from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec, require_two_sides
 
 _NO_KEY = Key((), ())
 _PAIRS_IN_A_TILE = 2**22
@@ -115,8 +115,8 @@ class _Tiles(Partitioner):
                 if row <= column or not self.triangular:
                     yield row * self.parts[RIGHT] + column, piece
 
-    def refine(self, runs: Sequence[Run], parts: int) -> Partitioner:
-        return _Tiles((1, 1), triangular=False)
+    def refine(self, runs: Sequence[Run], parts: int) -> None:
+        return None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from beam_patterns._core.block import Block
 from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.hashing import Hashes
+from beam_patterns._core.join_spec import LEFT, RIGHT, JoinSpec
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import FlatMapBlocks, Pattern, Records
 from beam_patterns._core.spill import Run
@@ -16,7 +17,6 @@ from beam_patterns.errors import PatternError
 from beam_patterns.io.files import AnyPath, File, require_reachable
 from beam_patterns.joins.bucketed import Bucketed
 from beam_patterns.joins.kernel import Kernel
-from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec
 
 
 class CompositeJoin(Pattern):

@@ -14,9 +14,10 @@ from beam_patterns._core.block import Block, Objects
 from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.exchange import Exchange, ExchangeByKey, merging, per_window
 from beam_patterns._core.grouping import distinct_keys
+from beam_patterns._core.join_spec import LEFT, RIGHT, keys_alone
 from beam_patterns._core.key import Key
-from beam_patterns._core.matching import can_match, marked
-from beam_patterns._core.pattern import Blocks, FlatMapBlocks, Sides, flattened
+from beam_patterns._core.matching import marked, without_null_keys
+from beam_patterns._core.pattern import Blocks, FlatMapBlocks, MapBlocks, Sides, flattened
 from beam_patterns._core.per_worker import PerWorker
 from beam_patterns._core.spill import Run
 from beam_patterns._core.survey import Survey
@@ -25,7 +26,6 @@ from beam_patterns.joins.kernel import Kernel
 from beam_patterns.joins.lookup import Lookup
 from beam_patterns.joins.plan import JoinCounters, Plan, Planner
 from beam_patterns.joins.routing import JoinPartitioner
-from beam_patterns.joins.spec import LEFT, RIGHT, keys_alone, numbered
 
 _RESULTS = "results"
 _MATCHED = "matched"
@@ -77,7 +77,7 @@ def _shuffling(sides: Sides, plans: Any, plan: Any, planner: Planner) -> list[Bl
                 results.append(pruned[_RESULTS])
             blocks = pruned[None]
         if not spec.keeps_unmatched(side):
-            blocks |= f"Drop null keys {side}" >> FlatMapBlocks(_without_null_keys, spec.keys[side])
+            blocks |= f"Drop null keys {side}" >> MapBlocks(_without_null_keys, spec.keys[side])
         shuffled.append(blocks | f"Batch {side}" >> Batch())
     # Without a side input here, runners fuse each reader with its half of the exchange.
     partitioner: Any
@@ -121,9 +121,8 @@ def _prune(block: Block, side: int, plan: Plan, planner: Planner) -> Iterator[An
         yield block
 
 
-def _without_null_keys(block: Block, key: Key) -> Iterator[Block]:
-    usable = can_match(key.columns(block.load()))
-    yield block if usable is None else block.take(usable)
+def _without_null_keys(block: Block, key: Key) -> Block:
+    return without_null_keys(block.load(), key)
 
 
 def _reduce(planner: Planner, left: Run, right: Run, plan: Plan) -> Iterator[Block]:
@@ -152,7 +151,7 @@ class _Probe(StatelessDoFn):
         )
         rows = yield from _kernel(self._planner, plan).probe(1 - side, block, lookup)
         if len(rows):
-            yield TaggedOutput(_MATCHED, distinct_keys(numbered(key), lookup.table.take(rows)))
+            yield TaggedOutput(_MATCHED, distinct_keys(key.numbered(), lookup.table.take(rows)))
 
 
 def _lookup(blocks: Iterable[Block], key: Key, only_keys: bool = False) -> Lookup:

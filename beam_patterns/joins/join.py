@@ -10,6 +10,7 @@ from beam_patterns._core.batching import at_window_end, untimed
 from beam_patterns._core.block import Block
 from beam_patterns._core.exchange import bucket_count
 from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.join_spec import LEFT, RIGHT, JoinSpec, require_two_sides
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Blocks, MapBlocks, Pattern, Records, Sides
 from beam_patterns._core.selectors import Choices, Function
@@ -18,7 +19,6 @@ from beam_patterns.errors import PatternError
 from beam_patterns.joins import plan
 from beam_patterns.joins.graph import join_blocks
 from beam_patterns.joins.plan import MakePlan, Planner, Strategy
-from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec, require_two_sides
 
 
 class Join(Pattern):

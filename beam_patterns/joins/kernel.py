@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from beam_patterns._core.block import Block
+from beam_patterns._core.join_spec import LEFT, RIGHT, JoinSpec
 from beam_patterns._core.matching import has_match, marked, matching_rows
 from beam_patterns._core.survey import Surveys
 from beam_patterns.joins.lookup import Lookup
 from beam_patterns.joins.routing import HotKeys
 from beam_patterns.joins.shapes import shape_of
-from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec
 
 
 class Kernel:

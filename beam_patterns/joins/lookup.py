@@ -9,7 +9,7 @@ from beam_patterns._core.block import Block, take
 from beam_patterns._core.equality import comparable
 from beam_patterns._core.hashing import hash_keys
 from beam_patterns._core.key import Key
-from beam_patterns._core.matching import can_match, portions
+from beam_patterns._core.matching import portions, without_null_keys
 from beam_patterns._core.partitioner import Buckets, bucket_of
 
 _SLOTS_PER_RECORD = 4
@@ -19,8 +19,7 @@ class Lookup:
     """A hash table of records, built once. Polars' own join would build one for every block."""
 
     def __init__(self, table: Block, key: Key) -> None:
-        usable = can_match(key.columns(table))
-        self.table = table if usable is None else table.take(usable)
+        self.table = without_null_keys(table, key)
         self._keys = key.columns(self.table)
         self._slot_count = _SLOTS_PER_RECORD * len(self.table) + 1
         slots = self._slots(self._keys)

@@ -21,6 +21,7 @@ from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.exchange import per_window
 from beam_patterns._core.handover import Known
 from beam_patterns._core.hashing import hash_keys
+from beam_patterns._core.join_spec import LEFT, RIGHT, JoinSpec
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Sides
 from beam_patterns._core.survey import Survey, Surveys, TakeSurvey
@@ -28,7 +29,6 @@ from beam_patterns._core.windows import is_global
 from beam_patterns.counters import CounterGroup
 from beam_patterns.errors import PatternError
 from beam_patterns.joins.routing import HotKeys, JoinPartitioner
-from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec
 
 _BLOOM_ERROR_RATE = 0.01
 _BLOOM_SEED = 1000  # not the buckets' seed, or the filter's mistakes would crowd into some of them

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns, Objects
+from beam_patterns._core.join_spec import LEFT, RIGHT, JoinSpec
 from beam_patterns._core.selectors import Field, Function, Position, Selector
 from beam_patterns._core.survey import Surveys
-from beam_patterns.joins.spec import LEFT, RIGHT, JoinSpec
 
 
 def shape_of(spec: JoinSpec, surveys: Surveys) -> "Shape":

@@ -11,6 +11,7 @@ from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, Columns
 from beam_patterns._core.exchange import Exchange, hash_partitioner, per_window
 from beam_patterns._core.handover import Known, Pack, Unpack
+from beam_patterns._core.join_spec import JoinSpec, require_two_sides
 from beam_patterns._core.lists import GROUP, lists_of
 from beam_patterns._core.matching import matching_rows
 from beam_patterns._core.ordering import Order, Ordering
@@ -21,7 +22,6 @@ from beam_patterns._core.survey import Surveys, TakeSurvey
 from beam_patterns._core.windows import require_plain_windows, require_same_windows
 from beam_patterns.counters import CounterGroup
 from beam_patterns.errors import PatternError
-from beam_patterns.joins.spec import JoinSpec
 
 _ORPHAN = "orphan"
 _PAIRS_AT_ONCE = 2**22
@@ -115,9 +115,7 @@ class Nest(Pattern):
 
 
 def _two_inputs(inputs: Sides) -> tuple[Records, Records]:
-    if not isinstance(inputs, tuple | list) or len(inputs) != 2:
-        raise PatternError("Nest takes two PCollections, as in (parents, children) | Nest(...)")
-    parents, children = inputs
+    parents, children = require_two_sides(inputs, "Nest", "parents, children")
     for records in inputs:
         require_plain_windows(records, "Nest")
     require_same_windows(parents, children, "Nest")

@@ -6,13 +6,12 @@ from typing import Any
 from apache_beam import typehints
 
 from beam_patterns._core.block import Block, Objects
+from beam_patterns._core.calling import small_parts
 from beam_patterns._core.handover import Known, Pack, Unpack
 from beam_patterns._core.ordering import Order, Ordering, RandomOrder
 from beam_patterns._core.pattern import FlatMapBlocks, Pattern, Records
 from beam_patterns._core.sorting import SortBlocks, place_of
 from beam_patterns._core.windows import require_plain_windows
-
-_PAIRS_BUILT_AT_ONCE = 8192
 
 
 class TotalOrderSort(Pattern):
@@ -59,6 +58,5 @@ class TotalOrderSort(Pattern):
 
 
 def _ranked(block: Block) -> Iterator[Block]:
-    for start in range(0, len(block), _PAIRS_BUILT_AT_ONCE):
-        part = block.take(slice(start, start + _PAIRS_BUILT_AT_ONCE))
+    for part in small_parts(block):
         yield Objects(list(enumerate(part.records(), place_of(part))))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import apache_beam as beam
 import polars as pl
 
-from beam_patterns._core.batching import Batch
+from beam_patterns._core.batching import Batch, counted
 from beam_patterns._core.block import Block, Columns, Objects
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.grouping import fold_groups
@@ -20,7 +20,6 @@ from beam_patterns._core.selectors import Field, Selector, columns_for, require_
 from beam_patterns._core.spill import Run
 from beam_patterns._core.values import frame_of, nulls
 from beam_patterns._core.windows import is_global
-from beam_patterns.counters import TaskCounters
 from beam_patterns.summarization.agg import Aggregate
 from beam_patterns.summarization.stages import Stage, Staged
 
@@ -32,7 +31,7 @@ class Summarizer:
         self.fields = [*key.names, *aggregates]
         require_distinct(self.fields)
         self.key = key
-        self.state_key = Key.of_fields([f"key {index}" for index in range(len(key.parts))])
+        self.state_key = Key.of_fields(key.numbered().names)
         self._aggregates = aggregates
         wanted = ((each.value, kept) for each in aggregates.values() for kept in each.summaries)
         self._states = {f"state {at}": state for at, state in enumerate(dict.fromkeys(wanted))}
@@ -77,11 +76,11 @@ class Summarizer:
 
     def combine(self, block: Block) -> Block:
         """The map side's `add`."""
-        return _counted(block, self.add(block))
+        return counted(block, self.add(block))
 
     def recombine(self, states: Block) -> Block:
         """The map side's `merge`."""
-        return _counted(states, self.merge(states))
+        return counted(states, self.merge(states))
 
     def reduce(self, run: Run) -> Iterator[Block]:
         return map(self.finish, merging(self.merge)(run))
@@ -131,11 +130,6 @@ def _pairs(key: Key, value: str, block: Block) -> Block:
     pairs = block.renamed({name: name for name in (*key.names, value)})
     column = block.field(value)
     return pairs.take(column.is_not_null()) if column.has_nulls() else pairs
-
-
-def _counted(before: Block, after: Block) -> Block:
-    TaskCounters.RECORDS_COMBINED.inc(max(0, len(before) - len(after)))
-    return after
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Blocks give back exactly the records that they were given, wherever they have been."""
 
+import collections.abc
 import dataclasses
 import datetime
 import pickle
@@ -72,11 +73,11 @@ class Doubled:
     copies: int = dataclasses.field(init=False)
 
     def __post_init__(self):
-        object.__setattr__(self, "value", (self.value, self.value))
+        object.__setattr__(self, "value", self.value * 2)
         object.__setattr__(self, "copies", 2)
 
 
-@given(runs.filter(len), st.sampled_from([lambda value: Pair(value, 1), Doubled]))
+@given(st.lists(st.text(), min_size=1), st.sampled_from([lambda text: Pair(text, None), Doubled]))
 def test_records_of_one_class_cross_as_columns_without_being_constructed_again(values, make):
     records = list(map(make, values))
     halves = [wire.loads(wire.dumps(Objects(records).compact())) for _ in range(2)]
@@ -103,6 +104,34 @@ class Tagged(Pair):
     pass
 
 
+@dataclasses.dataclass
+class Bag(collections.abc.Mapping):
+    name: str
+
+    def __getitem__(self, key):
+        return {self.name: 1}[key]
+
+    def __iter__(self):
+        return iter([self.name])
+
+    def __len__(self):
+        return 1
+
+
+class Reset(typing.NamedTuple):
+    n: int
+
+    def __reduce__(self):
+        return Reset, (0,)
+
+
+def test_a_value_that_refers_to_its_record_still_does_after_the_wire():
+    record = Open([])
+    record.n.append(record)
+    (restored,) = wire.loads(wire.dumps(Objects([record]).compact())).records()
+    assert restored.n[0] is restored
+
+
 def test_records_that_are_more_than_their_fields_are_pickled():
     noted, tagged = Open(1), Tagged(1, 2)
     noted.note = tagged.note = "kept"
@@ -110,6 +139,8 @@ def test_records_that_are_more_than_their_fields_are_pickled():
         [Open(0), noted],
         [tagged],
         [Slotted(1)],
+        [Bag("a"), Bag("b")],
+        [Reset(1)],
         [Forgetful(1)],
         [Open(1), Pair(1, 2)],
     ):
@@ -229,7 +260,14 @@ def test_bad_expressions_name_their_cause(source, message):
 
 @pytest.mark.parametrize(
     "source",
-    ["zip = 02134", "zip <> 2134", "zip IN (02134, 1)", "zip = 1.0", "1 = 1 AND trim(zip) = 02134"],
+    [
+        "zip = 02134",
+        "zip <> 2134",
+        "zip BETWEEN 02000 AND 02999",
+        "zip IN (02134, 1)",
+        "zip = 1.0",
+        "1 = 1 AND trim(zip) = 02134",
+    ],
 )
 def test_text_is_never_compared_with_a_number(source):
     with pytest.raises(bp.PatternError, match="where zip is String: cannot compare or combine"):
@@ -272,6 +310,16 @@ def test_a_few_records_let_go_of_the_text_of_the_others(rows):
     assert_frame_equal(kept, whole.gather_every(100))
     views = kept.drop("inner").to_arrow(compat_level=pl.CompatLevel.newest())
     assert views.get_total_buffer_size() < whole.estimated_size() / 20
+
+
+def bytes_held(texts, rows):
+    kept = Columns(pl.DataFrame({"text": texts})).take(np.array(rows)).frame()
+    return kept.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size()
+
+
+def test_one_long_text_lets_go_of_a_few_others_and_is_not_copied_for_each_repeat():
+    assert bytes_held([letter * 10_000 for letter in "abcdefgh"], [3]) < 11_000
+    assert bytes_held(["a" * 100_000, *["b"] * 999], [0] * 100) < 200_000
 
 
 def test_long_columns_of_integers_cross_a_shuffle_unchanged():

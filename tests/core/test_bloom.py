@@ -34,7 +34,7 @@ def test_no_false_negatives_and_no_more_false_positives_than_stated(keys, error_
 @pytest.mark.parametrize("error_rate", [0.01, 0.001, 1e-6])
 def test_size_is_near_the_least_for_any_bloom_filter(error_rate):
     least_bits = -(10**6) * np.log2(error_rate) / np.log(2)
-    assert 8 * BloomFilter.sized_for(10**6, error_rate).nbytes < 1.2 * least_bits
+    assert 8 * BloomFilter.sized_for(10**6, error_rate).words.nbytes < 1.2 * least_bits
 
 
 def test_merging_equals_adding_and_survives_pickling():

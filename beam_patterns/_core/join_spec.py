@@ -60,7 +60,7 @@ class JoinSpec:
         if self.key_value:
             _require_key_values(block)
         if self.selects and side == RIGHT:
-            return distinct_keys(numbered(self.given_keys[RIGHT]), block)
+            return distinct_keys(self.given_keys[RIGHT].numbered(), block)
         return self.given_keys[side].attach(block)
 
     @property
@@ -108,18 +108,13 @@ def _require_key_values(block: Block) -> None:
             )
 
 
-def require_two_sides(inputs: Any, pattern: str) -> tuple[Any, Any]:
+def require_two_sides(inputs: Any, pattern: str, names: str = "left, right") -> tuple[Any, Any]:
     sides = inputs if isinstance(inputs, tuple | list) else ()
     if len(sides) != 2 or not all(isinstance(side, beam.PCollection) for side in sides):
-        raise PatternError(f"{pattern} takes two PCollections: (left, right) | {pattern}(...)")
+        raise PatternError(f"{pattern} takes two PCollections: ({names}) | {pattern}(...)")
     return sides[LEFT], sides[RIGHT]
-
-
-def numbered(key: Key) -> Key:
-    """The key with names that no two of its parts share."""
-    return Key(key.parts, [f"key {index}" for index in range(len(key.parts))])
 
 
 def keys_alone(key: Key) -> Key:
     """The key of blocks that hold just the `numbered` keys."""
-    return Key.of_fields(numbered(key).names)
+    return Key.of_fields(key.numbered().names)
