@@ -9,7 +9,7 @@ import apache_beam as beam
 import polars as pl
 from apache_beam.transforms.ptransform import label_from_callable
 
-from beam_patterns._core import wire  # noqa: F401  registers the coder of blocks
+from beam_patterns._core import safeguard, wire  # noqa: F401  both set Beam up
 from beam_patterns._core.block import Block
 from beam_patterns._core.dofn import StatelessDoFn
 

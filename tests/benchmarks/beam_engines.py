@@ -10,11 +10,14 @@ from pathlib import Path
 import apache_beam as beam
 import pyarrow.parquet as pq
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import worker_handlers
 
 from tests.benchmarks.job import bp, group_named
 
 
 def run(group, job, engine, way, tables, answer, output, flags):
+    # As in _core/safeguard.py, which a baseline must not import. Else its sort loses rows.
+    worker_handlers.DATA_BUFFER_TIME_LIMIT_MS = 0
     group = group_named(group)
     job = next(each for each in group.jobs if each.name == job)
     method = getattr(job, way)

@@ -11,8 +11,8 @@ from tests.docs.pages import INDEX, PAGES, REFERENCE, ROOT, anchors, links
 from tests.docs.reference import public_names, reference
 from tests.docs.running import mismatches
 
-# The index runs first, for all pages. The others' blocks are formulas, or take hours.
-NOT_RUN = {INDEX.name, "benchmarks.md", "stored-formats.md"}
+# The index runs first, for all pages. The blocks of the other are formulas.
+NOT_RUN = {INDEX.name, "stored-formats.md"}
 
 
 def check_examples(page, folder):
