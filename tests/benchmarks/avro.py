@@ -54,7 +54,8 @@ def measure_coders(data):
     """For each coder, its bytes a record and its seconds to encode and decode one."""
     import duckdb
 
-    sales = [Sale(*row) for row in duckdb.read_parquet(data.files("sales")).fetchmany(100_000)]
+    rows = duckdb.read_parquet(data.files("sales")).limit(100_000).fetchall()
+    sales = [Sale(*row) for row in rows]
     coders = {
         "AvroCoder": bp.AvroCoder(Sale),
         "pickle": beam.coders.PickleCoder(),
