@@ -13,7 +13,7 @@ from apache_beam.io.filesystems import FileSystems
 
 import beam_patterns as bp
 from beam_patterns.io.database.address import Address, is_database_url
-from beam_patterns.io.files import is_local, match
+from beam_patterns.io.files import match, resolved
 from beam_patterns.meta.launcher import finish
 from beam_patterns.pipelines.failures import printable
 from beam_patterns.pipelines.job import Job
@@ -60,7 +60,7 @@ def _check_counters_file(job: Job) -> None:
     if any(above.is_file() for above in Path(path).parents):
         raise bp.PatternError(f"{path}: cannot be written, as a file is in the way of its folder")
     exists = FileSystems.exists(path) if FileSystems.get_scheme(path) else os.path.isfile(path)
-    if exists and _real(path) in map(_real, _files_read(job)):
+    if exists and resolved(path) in map(resolved, _files_read(job)):
         raise bp.PatternError(f"{path}: is this job's input, so it will not be replaced")
     if exists and not job.args.overwrite:
         raise bp.PatternError(f"{path}: already exists; replace it with --overwrite")
@@ -75,10 +75,6 @@ def _files_read(job: Job) -> Iterator[str]:
                 yield Address.of(path).place
             else:
                 yield from (file.path for file in match(path))
-
-
-def _real(path: str) -> str:
-    return os.path.realpath(path) if is_local(path) else path
 
 
 def _execute(job: Job, progress: Progress) -> None:

@@ -66,6 +66,11 @@ def absolute(path: AnyPath) -> str:
     return os.path.join(whole, "") if path.endswith(("/", os.sep)) else whole
 
 
+def resolved(path: str) -> str:
+    """`path` without links, so that two spellings of one file are equal."""
+    return os.path.realpath(path) if is_local(path) else path
+
+
 def require_files(paths: AnyPath | Iterable[AnyPath]) -> None:
     """Refuse a database's URL, before a message or a step's name can show its password."""
     if any(map(is_database_url, _listed(paths))):

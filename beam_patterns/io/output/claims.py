@@ -1,6 +1,5 @@
 """What the outputs of one pipeline must know of each other, and of its input."""
 
-import os
 from collections.abc import Iterator
 
 import apache_beam as beam
@@ -9,7 +8,7 @@ from apache_beam.io.filebasedsource import FileBasedSource
 from beam_patterns._core.pattern import Pattern, transforms_in
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.base import sinks
-from beam_patterns.io.files import AnyPath, absolute, is_local, match, require_reachable
+from beam_patterns.io.files import AnyPath, absolute, match, require_reachable, resolved
 from beam_patterns.io.output import storage
 from beam_patterns.io.output.destination import Destination
 from beam_patterns.io.output.folder import is_hidden
@@ -62,7 +61,7 @@ def _require_not_read(pipeline: beam.Pipeline, destination: Destination) -> None
     with storage.failures_named(destination.path):
         replaced = set(destination.replaced())
     if replaced and (paths := paths_read(pipeline)):
-        files = (os.path.realpath(path) if is_local(path) else path for path, *_ in match(paths))
+        files = (resolved(file.path) for file in match(paths))
         if read := replaced.intersection(files):
             raise PatternError(f"{min(read)}: is this job's input, so it will not be replaced")
 
