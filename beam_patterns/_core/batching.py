@@ -19,15 +19,16 @@ Combiner = Callable[[Block], Block]
 
 _ROWS_TO_ESTIMATE = 100_000
 _NEARLY_UNIQUE = 0.9
+_WORTH_HOLDING = 0.85
+_ROOM_TO_COMBINE = 3
 
 
 def where_keys_repeat(key: Key, combine: Combiner) -> Combiner:
     """The combiner, skipped for a large block of nearly unique keys, which it could not shrink."""
 
     def combined(block: Block) -> Block:
-        if len(block) >= _ROWS_TO_ESTIMATE and _is_nearly_unique(key.columns(block)):
-            return block
-        return combine(block)
+        groups = estimated_groups(key.columns(block)) or 0
+        return block if groups > _NEARLY_UNIQUE * len(block) else combine(block)
 
     return combined
 
@@ -38,18 +39,17 @@ def counted(before: Block, after: Block) -> Block:
     return after
 
 
-def _is_nearly_unique(keys: pl.DataFrame) -> bool:
-    if not keys.width or any(dtype == pl.Object or dtype.is_nested() for dtype in keys.dtypes):
-        return False
-    distinct = cast(int, keys.hash_rows().approx_n_unique())
-    return distinct > _NEARLY_UNIQUE * keys.height
+def estimated_groups(keys: pl.DataFrame) -> int | None:
+    """About how many different keys there are, where that is quick and worth knowing."""
+    is_native = not any(dtype == pl.Object or dtype.is_nested() for dtype in keys.dtypes)
+    if not (keys.width and is_native and keys.height >= _ROWS_TO_ESTIMATE):
+        return None
+    return cast(int, keys.hash_rows().approx_n_unique())
 
 
 def untimed(block: Block) -> Block:
     """The block without its records' own timestamps."""
-    if block.notes is None or TIMESTAMP not in block.notes:
-        return block
-    return block.with_notes(block.notes.drop(TIMESTAMP) if block.notes.width > 1 else None)
+    return block.without_note(TIMESTAMP)
 
 
 def at_window_end(value: Any, window: Any) -> WindowedValue:
@@ -68,28 +68,32 @@ class Batch(beam.PTransform[Blocks, Blocks]):
         self._combine = combine
 
     def expand(self, blocks: Blocks) -> Blocks:
-        batcher = _Batcher(Limits.of(blocks.pipeline).batch, self._combine)
+        batcher = _Batcher(Limits.of(blocks.pipeline), self._combine)
         return blocks | "Batch" >> beam.ParDo(batcher).with_output_types(Block)
 
 
 class _Batcher(StatelessDoFn):
-    def __init__(self, batch_bytes: int, combine: Combiner | None) -> None:
-        self._batch_bytes = batch_bytes
+    def __init__(self, limits: Limits, combine: Combiner | None) -> None:
+        self._limits = limits
         self._combine = combine
 
     def start_bundle(self) -> None:
         self._held: dict[Any, list[Block]] = collections.defaultdict(list)
         self._size = 0
+        self._capacity = self._limits.batch
 
     def process(self, block: Block, window: Any = beam.DoFn.WindowParam) -> Iterator[Any]:
         block = untimed(block.load().compact())
         self._held[window].append(block)
         self._size += block.nbytes
-        if self._size >= self._batch_bytes:
-            self._join()
-            # While combining frees most of the room, nothing needs to be sent yet.
-            if self._size >= self._batch_bytes // 2:
-                yield from self.finish_bundle()
+        if self._size < self._capacity:
+            return
+        before = self._size
+        self._join()
+        # While combining frees room, nothing is sent. Many keys need more room before they repeat.
+        self._capacity = max(self._capacity, _ROOM_TO_COMBINE * self._size)
+        if self._size > _WORTH_HOLDING * before or self._capacity > self._limits.memory:
+            yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
         self._join()

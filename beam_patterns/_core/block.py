@@ -119,6 +119,11 @@ class Block(abc.ABC):
         notes = pl.DataFrame(columns) if self.notes is None else self.notes.with_columns(columns)
         return self.with_notes(notes) if columns else self
 
+    def without_note(self, name: str) -> Self:
+        if self.notes is None or name not in self.notes:
+            return self
+        return self.with_notes(self.notes.drop(name) if self.notes.width > 1 else None)
+
     def note(self, name: str) -> pl.Series:
         assert self.notes is not None
         return self.notes[name]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.window import FixedWindows
 from apache_beam.typehints.batch import BatchConverter
 from apache_beam.utils import windowed_value
 from apache_beam.utils.windowed_value import HomogeneousWindowedBatch, WindowedValue
@@ -70,9 +71,10 @@ class Pack(beam.PTransform[Records, Blocks]):
         self._timestamps = timestamps
 
     def expand(self, records: Records) -> Blocks:
-        packer = packing.PackTimed if self._timestamps else packing.PackUntimed
+        packer = packing.PackGlobal if self._timestamps else packing.PackUntimed
         if not is_global(records):
-            packer = packing.PackWindowed
+            is_fixed = type(records.windowing.windowfn) is FixedWindows
+            packer = packing.PackFixed if is_fixed else packing.PackOverlapping
         required, audited = Known.of(records).checks_for(self._reads)
         collect = packer(Limits.of(records.pipeline).block, required)
         blocks: Blocks = records | "Collect" >> beam.ParDo(collect).with_output_types(Block)

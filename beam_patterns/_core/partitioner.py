@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
+import polars as pl
 
 from beam_patterns._core.block import Block
 from beam_patterns._core.hashing import Hashes, hash_keys
@@ -15,6 +16,8 @@ from beam_patterns._core.key import Key
 from beam_patterns._core.spill import Run
 
 Buckets = npt.NDArray[np.integer[Any]]
+
+BUCKET = "bucket"
 
 
 class Partitioner(abc.ABC):
@@ -43,6 +46,19 @@ class HashPartitioner(Partitioner):
 
     def refine(self, runs: Sequence[Run], parts: int) -> Partitioner:
         return HashPartitioner(self.keys, parts, self.seed + 1)
+
+
+def in_buckets(block: Block, buckets: Buckets | int) -> Block:
+    """The block with each record's bucket as a note.
+
+    Runners store the input of every step that takes a side input. So a pattern that learns its
+    buckets from one notes them at once, and its exchange needs none.
+    """
+    return block.noting(pl.Series(BUCKET, np.full(len(block), buckets, np.uint32)))
+
+
+def noted_buckets(block: Block) -> Buckets:
+    return block.note(BUCKET).to_numpy()
 
 
 def bucket_of(hashes: Hashes, buckets: int) -> Buckets:

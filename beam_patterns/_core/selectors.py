@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from beam_patterns._core import expressions
-from beam_patterns._core.block import Block
+from beam_patterns._core.block import Block, Objects
 from beam_patterns._core.values import column_of, frame_of
 from beam_patterns.errors import PatternError
 
@@ -162,7 +162,13 @@ def fields_read(chosen: Iterable[Selector]) -> list[str]:
 def columns_for(block: Block, chosen: Sequence[Selector]) -> list[pl.Series]:
     """One column for each selector, with the fields that they read fetched together."""
     block.load(fields_read(chosen))
-    return [each.column(block) for each in chosen]
+    # Columns would otherwise be made into records anew for each function.
+    called = Objects(list(block.records())) if any(map(_is_function, chosen)) else block
+    return [each.column(called if _is_function(each) else block) for each in chosen]
+
+
+def _is_function(chosen: Selector) -> bool:
+    return isinstance(chosen, Function)
 
 
 def require_distinct(names: Sequence[str]) -> None:

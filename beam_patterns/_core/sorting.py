@@ -18,7 +18,14 @@ from beam_patterns._core.exchange import Exchange, bucket_count, per_window
 from beam_patterns._core.key_sample import KeySample
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.ordering import DRAW, Order, RandomOrder
-from beam_patterns._core.partitioner import Buckets, Partitioner, bucket_of, scatter
+from beam_patterns._core.partitioner import (
+    BUCKET,
+    Partitioner,
+    bucket_of,
+    in_buckets,
+    noted_buckets,
+    scatter,
+)
 from beam_patterns._core.pattern import Blocks, MapBlocks
 from beam_patterns._core.ranges import Ranges, sample_of, sorted_blocks
 from beam_patterns._core.spill import Run
@@ -27,7 +34,6 @@ PLACE = "place"
 """The one note on sorted blocks. It rises by one from each record of a block to the next, and all
 of a block's places lie before or after all of another's in its window."""
 
-_BUCKET = "bucket"
 _BUCKET_SHIFT = 39  # a place is a bucket's number above this many bits of position in the bucket
 _SizedSample = tuple[KeySample, int]
 
@@ -70,7 +76,7 @@ class SortBlocks(beam.PTransform[Blocks, Blocks]):
         blocks |= "Attach order" >> MapBlocks(self._order.attach)
         expected = bucket_count((blocks,), buckets, self._size)
         if expected == 1:
-            locate = MapBlocks(_in_buckets, 0)
+            locate = MapBlocks(in_buckets, 0)
         elif expected and random:
             locate = MapBlocks(_locate_evenly, expected)
         else:
@@ -97,19 +103,11 @@ def _cut(sized: _SizedSample, order: Order, buckets: int | None, limits: Limits)
 
 
 def _locate(block: Block, ranges: Ranges) -> Block:
-    return _in_buckets(block, ranges.locate(block))
+    return in_buckets(block, ranges.locate(block))
 
 
 def _locate_evenly(block: Block, buckets: int) -> Block:
-    return _in_buckets(block, bucket_of(block.note(DRAW).to_numpy(), buckets))
-
-
-def _in_buckets(block: Block, buckets: Buckets | int) -> Block:
-    return block.noting(pl.Series(_BUCKET, np.full(len(block), buckets, np.uint32)))
-
-
-def _buckets_of(block: Block) -> Buckets:
-    return block.note(_BUCKET).to_numpy()
+    return in_buckets(block, bucket_of(block.note(DRAW).to_numpy(), buckets))
 
 
 class _SortBuckets(beam.PTransform[Blocks, Blocks]):
@@ -133,7 +131,8 @@ class _SortBuckets(beam.PTransform[Blocks, Blocks]):
 
 
 def _count(block: Block) -> dict[int, int]:
-    return {at: count for at, count in enumerate(np.bincount(_buckets_of(block)).tolist()) if count}
+    counts = np.bincount(noted_buckets(block)).tolist()
+    return {at: count for at, count in enumerate(counts) if count}
 
 
 def _add(counts: Iterable[Mapping[int, int]]) -> dict[int, int]:
@@ -155,7 +154,7 @@ def _sort(
     for block in (_shuffled if _is_unseeded(order) else sorted_blocks)(run, order, memory):
         first = done
         if len(block):
-            bucket = int(block.note(_BUCKET)[0])
+            bucket = int(block.note(BUCKET)[0])
             first += bucket << _BUCKET_SHIFT if first_ranks is None else first_ranks[bucket]
         yield block.with_notes(pl.DataFrame({PLACE: np.arange(first, first + len(block))}))
         done += len(block)
@@ -179,8 +178,8 @@ class _AsNoted(Partitioner):
 
     def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
         if _is_unseeded(self.order):
-            block = block.with_notes(block.note(_BUCKET).to_frame())
-        return scatter(block, _buckets_of(block))
+            block = block.with_notes(block.note(BUCKET).to_frame())
+        return scatter(block, noted_buckets(block))
 
     def refine(self, runs: Sequence[Run], parts: int) -> None:
         """The reducer sorts a run of any size."""

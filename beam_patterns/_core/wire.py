@@ -66,8 +66,8 @@ def _reduce_frame(frame: pl.DataFrame) -> tuple[Any, ...]:
     held = {column.name: column.to_list() for column in frame if column.dtype == pl.Object}
     # LZ4 is at its slowest on the zeros of small integers.
     is_long = frame.height >= _ROWS_TO_NARROW
-    narrowed = [column.name for column in native if is_long and column.dtype == pl.Int64]
-    native = [column.shrink_dtype() if column.name in narrowed else column for column in native]
+    narrowed = {c.name: c.dtype for c in native if is_long and c.dtype in (pl.Int64, pl.Decimal)}
+    native = [c.to_physical().shrink_dtype() if c.name in narrowed else c for c in native]
     # With views, each piece of a nested column would carry the text of all the pieces.
     nests_text = any(column.dtype.is_nested() and holds_text(column.dtype) for column in native)
     level = WITHOUT_VIEWS if nests_text else None
@@ -83,13 +83,19 @@ def _restore_frame(
     packed: bytes,
     size: int,
     held: dict[str, list[Any]],
-    narrowed: list[str],
+    narrowed: dict[str, pl.DataType],
 ) -> pl.DataFrame:
     ipc = pa.decompress(packed, size, "lz4_raw", asbytes=True)
     columns = pl.read_ipc_stream(ipc).to_dict()
-    columns |= {name: columns[name].cast(pl.Int64) for name in narrowed}
+    columns |= {name: _widened(columns[name], dtype) for name, dtype in narrowed.items()}
     columns |= {name: objects(values, name) for name, values in held.items()}
     return frame_of([columns[name] for name in names], height)
+
+
+def _widened(whole: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype.is_decimal():
+        return whole.cast(pl.Int128).reinterpret(dtype=dtype)
+    return whole.cast(dtype)
 
 
 class Portable:

@@ -4,7 +4,7 @@ import dataclasses
 
 import polars as pl
 
-from beam_patterns._core.batching import Batch, counted
+from beam_patterns._core.batching import Batch, counted, estimated_groups
 from beam_patterns._core.block import Block
 from beam_patterns._core.comparison import Sortable
 from beam_patterns._core.equality import comparable
@@ -18,6 +18,7 @@ from beam_patterns._core.selectors import Choices
 from beam_patterns.errors import PatternError
 
 MAX_ROWS = 2**32 - 1  # in a block
+_ROWS_TO_SIFT = 16
 
 
 class TopN(KeyedPattern):
@@ -81,7 +82,8 @@ class Best:
     key: Key
 
     def contenders(self, blocks: Blocks) -> Blocks:
-        return blocks | Batch() | "Combine" >> MapBlocks(self.combine)
+        noted = blocks | "Attach keys" >> MapBlocks(self._noted)
+        return noted | Batch() | "Combine" >> MapBlocks(self.combine)
 
     def exchange(self, buckets: int | None, size: int | None) -> ExchangeByKey:
         return ExchangeByKey(
@@ -93,12 +95,19 @@ class Best:
         )
 
     def combine(self, block: Block) -> Block:
-        noted = self.order.key.attach(self.key.attach(block))
-        # Finding the contenders is cheaper than sorting all the records.
-        return counted(block, self._keep(noted.take(self._may_win(noted))))
+        groups = estimated_groups(self.key.attached().columns(block))
+        if groups and len(block) <= self.n * groups:
+            return block  # most of it would stay
+        if groups and len(block) <= _ROWS_TO_SIFT * groups:
+            return self.recombine(block)
+        # In large groups, finding the contenders is cheaper than sorting all the records.
+        return counted(block, self._keep(block.take(self._may_win(block))))
 
     def recombine(self, block: Block) -> Block:
         return counted(block, self._keep(block))
+
+    def _noted(self, block: Block) -> Block:
+        return self.order.key.attach(self.key.attach(block))
 
     def _groups(self, block: Block) -> list[pl.Series]:
         keys = self.key.attached().columns(block)

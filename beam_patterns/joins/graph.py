@@ -12,12 +12,12 @@ from apache_beam.pvalue import AsIter, TaggedOutput
 from beam_patterns._core.batching import Batch
 from beam_patterns._core.block import Block, Objects
 from beam_patterns._core.dofn import StatelessDoFn
-from beam_patterns._core.exchange import Exchange, ExchangeByKey, merging, per_window
+from beam_patterns._core.exchange import Exchange, ExchangeByKey, merging
 from beam_patterns._core.grouping import distinct_keys
 from beam_patterns._core.join_spec import LEFT, RIGHT, keys_alone
 from beam_patterns._core.key import Key
 from beam_patterns._core.matching import marked, without_null_keys
-from beam_patterns._core.pattern import Blocks, FlatMapBlocks, MapBlocks, Sides, flattened
+from beam_patterns._core.pattern import Blocks, FlatMapBlocks, Sides, flattened
 from beam_patterns._core.per_worker import PerWorker
 from beam_patterns._core.spill import Run
 from beam_patterns._core.survey import Survey
@@ -25,7 +25,7 @@ from beam_patterns.counters import TaskCounters
 from beam_patterns.joins.kernel import Kernel
 from beam_patterns.joins.lookup import Lookup
 from beam_patterns.joins.plan import JoinCounters, Plan, Planner
-from beam_patterns.joins.routing import JoinPartitioner
+from beam_patterns.joins.routing import AsLocated, Routes
 
 _RESULTS = "results"
 _MATCHED = "matched"
@@ -41,7 +41,7 @@ def join_blocks(sides: Sides, plans: Any, planner: Planner) -> Blocks:
     for side in planner.strategy.replicates:
         results += _replicating(sides, side, plan, planner)
     if planner.strategy.shuffles:
-        results += _shuffling(sides, plans, plan, planner)
+        results += _shuffling(sides, plan, planner)
     return flattened(results, "Results")
 
 
@@ -63,35 +63,25 @@ def _replicating(sides: Sides, side: int, plan: Any, planner: Planner) -> list[B
     return [probed[None], table | f"Settle {name}" >> settle]
 
 
-def _shuffling(sides: Sides, plans: Any, plan: Any, planner: Planner) -> list[Blocks]:
+def _shuffling(sides: Sides, plan: Any, planner: Planner) -> list[Blocks]:
     """Both sides meet by key, less the records that cannot match."""
     strategy, spec = planner.strategy, planner.spec
-    is_fixed = planner.buckets is not None and not strategy.spreads
     results, shuffled = [], []
     for side, blocks in enumerate(sides):
+        # Runners fuse a reader with its half of the exchange if it need not wait for the plan.
+        is_fixed = planner.buckets and not strategy.spreads and side not in strategy.prunes
+        given = Plan(routes=Routes(spec.keys, planner.buckets or 1)) if is_fixed else plan
         # Waiting for the plan here, and not after batching, keeps unread columns in their files.
-        if not is_fixed or side in strategy.prunes:
-            prune = beam.ParDo(_prune, side, plan, planner)
-            pruned = blocks | f"Prune {side}" >> _with_output(prune, _RESULTS)
-            if side in strategy.prunes and spec.keeps_unmatched(side):
-                results.append(pruned[_RESULTS])
-            blocks = pruned[None]
-        if not spec.keeps_unmatched(side):
-            blocks |= f"Drop null keys {side}" >> MapBlocks(_without_null_keys, spec.keys[side])
-        shuffled.append(blocks | f"Batch {side}" >> Batch())
-    # Without a side input here, runners fuse each reader with its half of the exchange.
-    partitioner: Any
-    if planner.buckets and is_fixed:
-        partitioner = JoinPartitioner(spec.keys, planner.buckets)
-    else:
-        partitioner = per_window(plans | "Routes" >> beam.Map(_partitioner_of))
+        locate = beam.ParDo(_locate, side, given, planner)
+        if side in strategy.prunes and spec.keeps_unmatched(side):
+            outputs = blocks | f"Locate {side}" >> _with_output(locate, _RESULTS)
+            located = outputs[None]
+            results.append(outputs[_RESULTS])
+        else:
+            located = blocks | f"Locate {side}" >> locate.with_output_types(Block)
+        shuffled.append(located | f"Batch {side}" >> Batch())
     reduce = functools.partial(_reduce, planner)
-    return [*results, tuple(shuffled) | Exchange(partitioner, reduce, plan)]
-
-
-def _partitioner_of(plan: Plan) -> JoinPartitioner:
-    # A plan that replicates shuffles nothing, so any partitioner will do.
-    return plan.partitioner or JoinPartitioner((), 1)
+    return [*results, tuple(shuffled) | Exchange(AsLocated(spec.keys, 1), reduce, plan)]
 
 
 def _with_output(step: beam.ParDo, tag: str) -> Any:
@@ -99,7 +89,7 @@ def _with_output(step: beam.ParDo, tag: str) -> Any:
 
 
 def _kernel(planner: Planner, plan: Plan) -> Kernel:
-    hot = plan.partitioner.hot if plan.partitioner else None
+    hot = plan.routes.hot if plan.routes else None
     return Kernel(planner.spec, plan.surveys, planner.limits.batch, hot)
 
 
@@ -109,20 +99,18 @@ def _broadcast(block: Block, side: int, plan: Plan) -> Iterator[Block]:
         yield block.load()
 
 
-def _prune(block: Block, side: int, plan: Plan, planner: Planner) -> Iterator[Any]:
+def _locate(block: Block, side: int, plan: Plan, planner: Planner) -> Iterator[Any]:
+    if plan.routes is None:  # the plan replicates
+        return
+    key, keeps_unmatched = planner.spec.keys[side], planner.spec.keeps_unmatched(side)
     if plan.pruned == side:
-        may_match = plan.may_match(planner.spec.keys[side].columns(block))
+        may_match = plan.may_match(key.columns(block))
         JoinCounters.RECORDS_PRUNED.inc(len(block) - int(may_match.sum()))
-        if planner.spec.keeps_unmatched(side):
-            unmatched = _kernel(planner, plan).alone(side, block, may_match)
-            yield TaggedOutput(_RESULTS, unmatched)
-        yield block.take(may_match)
-    elif plan.replicated is None:
-        yield block
-
-
-def _without_null_keys(block: Block, key: Key) -> Block:
-    return without_null_keys(block.load(), key)
+        if keeps_unmatched:
+            yield TaggedOutput(_RESULTS, _kernel(planner, plan).alone(side, block, may_match))
+        block = block.take(may_match)
+    block = block.load() if keeps_unmatched else without_null_keys(block.load(), key)
+    yield from plan.routes.locate(side, block)
 
 
 def _reduce(planner: Planner, left: Run, right: Run, plan: Plan) -> Iterator[Block]:

@@ -28,7 +28,7 @@ from beam_patterns._core.survey import Survey, Surveys, TakeSurvey
 from beam_patterns._core.windows import is_global
 from beam_patterns.counters import CounterGroup
 from beam_patterns.errors import PatternError
-from beam_patterns.joins.routing import HotKeys, JoinPartitioner
+from beam_patterns.joins.routing import HotKeys, Routes
 
 _BLOOM_ERROR_RATE = 0.01
 _BLOOM_SEED = 1000  # not the buckets' seed, or the filter's mistakes would crowd into some of them
@@ -98,7 +98,7 @@ class Plan:
     pruned: int | None = None
     bloom: BloomFilter | None = None
     """The keys of the side that is not pruned."""
-    partitioner: JoinPartitioner | None = None
+    routes: Routes | None = None
     token: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
 
     def may_match(self, keys: pl.DataFrame) -> pl.Series:
@@ -152,7 +152,7 @@ class Planner:
             else:
                 shuffled[side] = passing
         if plan.replicated is None:
-            plan = dataclasses.replace(plan, partitioner=self._partitioner(tuple(shuffled)))
+            plan = dataclasses.replace(plan, routes=self._routes(tuple(shuffled)))
         _count(plan)
         surveys = tuple(dataclasses.replace(each, sample=None) for each in plan.surveys)
         return dataclasses.replace(plan, surveys=surveys)
@@ -168,12 +168,12 @@ class Planner:
             )
         return True
 
-    def _partitioner(self, surveys: Surveys) -> JoinPartitioner:
+    def _routes(self, surveys: Surveys) -> Routes:
         buckets = self.buckets or self.limits.buckets_for(sum(each.size for each in surveys))
         # Each left record of a semi or anti join must meet all of its key's right records.
         spread = (LEFT,) if self.spec.selects else (LEFT, RIGHT)
         hot = HotKeys.found(surveys, spread, buckets) if self.strategy.spreads else None
-        return JoinPartitioner(self.spec.keys, buckets, hot=hot)
+        return Routes(self.spec.keys, buckets, hot=hot)
 
 
 def _count(plan: Plan) -> None:
@@ -181,9 +181,9 @@ def _count(plan: Plan) -> None:
         JoinCounters[f"{name}_RECORDS"].inc(plan.surveys[side].rows)
         JoinCounters[f"{name}_BYTES"].inc(plan.surveys[side].size)
         JoinCounters[f"REPLICATED_{name}"].inc(int(plan.replicated == side))
-    if plan.partitioner is not None:
-        JoinCounters.BUCKETS.inc(plan.partitioner.buckets)
-        JoinCounters.HOT_KEYS.inc(plan.partitioner.hot.keys.height if plan.partitioner.hot else 0)
+    if plan.routes is not None:
+        JoinCounters.BUCKETS.inc(plan.routes.buckets)
+        JoinCounters.HOT_KEYS.inc(plan.routes.hot.keys.height if plan.routes.hot else 0)
 
 
 def _bloom_for(keys: int) -> BloomFilter:

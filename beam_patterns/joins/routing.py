@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -12,8 +12,16 @@ from beam_patterns._core import wire
 from beam_patterns._core.block import Block
 from beam_patterns._core.grouping import NativeFold, fold_groups
 from beam_patterns._core.hashing import hash_keys
+from beam_patterns._core.key import Key
 from beam_patterns._core.matching import can_match, has_match, matching_rows
-from beam_patterns._core.partitioner import HashPartitioner, bucket_of, scatter
+from beam_patterns._core.partitioner import (
+    BUCKET,
+    HashPartitioner,
+    bucket_of,
+    in_buckets,
+    noted_buckets,
+    scatter,
+)
 from beam_patterns._core.survey import Surveys
 from beam_patterns._core.values import stack
 
@@ -67,33 +75,44 @@ def _grid(left: float, right: float, buckets: int) -> tuple[int, int]:
 
 
 @dataclasses.dataclass(frozen=True)
-class JoinPartitioner(HashPartitioner):
+class Routes:
+    """Notes each record's bucket. There is a key for each side."""
+
+    keys: Sequence[Key]
+    buckets: int
     hot: HotKeys | None = None
 
-    def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
+    def locate(self, side: int, block: Block) -> Iterable[Block]:
         if self.buckets == 1 or not len(block):
-            return iter([(0, block)])
+            return [in_buckets(block, 0)]
         keys = self.keys[side].columns(block)
-        buckets = bucket_of(hash_keys(keys, self.seed), self.buckets).astype(np.int64)
+        buckets = bucket_of(hash_keys(keys), self.buckets).astype(np.int64)
         if (usable := can_match(keys)) is not None:
             # These match nothing, so they need not meet, and would otherwise be one hot key.
             lonely = (~usable).arg_true().to_numpy()
             buckets[lonely] = (buckets[lonely] + np.arange(len(lonely))) % self.buckets
         if self.hot is None:
-            return scatter(block, buckets)
+            return [in_buckets(block, buckets)]
         return self._spread(self.hot, side, block, keys, buckets)
 
     def _spread(
         self, hot: HotKeys, side: int, block: Block, keys: pl.DataFrame, buckets: Integers
-    ) -> Iterator[tuple[int, Block]]:
+    ) -> Iterator[Block]:
         ((found, which),) = matching_rows(keys, hot.keys, keys.height * hot.keys.height)
         rows, parts = found.to_numpy(), hot.parts[:, which.to_numpy()]
         # Cell (i, j) of a key's grid lies i * (right parts) + j buckets after the key's own.
         strides = np.stack([parts[1], np.ones_like(parts[1])])
         buckets[rows] += np.random.default_rng().integers(parts[side]) * strides[side]
-        yield from scatter(block, buckets % self.buckets)
+        yield in_buckets(block, buckets % self.buckets)
         for copy in range(1, parts[1 - side].max(initial=0)):
             needed = parts[1 - side] > copy
             rows, parts, strides = rows[needed], parts[:, needed], strides[:, needed]
             cells = buckets[rows] + copy * strides[1 - side]
-            yield from scatter(block.take(rows), cells % self.buckets)
+            yield in_buckets(block.take(rows), cells % self.buckets)
+
+
+class AsLocated(HashPartitioner):
+    """Follows what `Routes` noted, and divides an oversized bucket by its keys."""
+
+    def route(self, side: int, block: Block) -> Iterator[tuple[int, Block]]:
+        return scatter(block.without_note(BUCKET), noted_buckets(block))
