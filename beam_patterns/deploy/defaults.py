@@ -13,6 +13,8 @@ from beam_patterns.deploy.cache import FLINK_VERSION
 from beam_patterns.errors import PatternError
 
 _LAUNCHER = "beam-patterns-worker"
+# Otherwise glibc keeps, for each of gRPC's threads, the most memory that it ever held.
+_ONE_HEAP = "MALLOC_ARENA_MAX=1"
 
 
 @dataclass(frozen=True)
@@ -103,11 +105,10 @@ def _environment_flags(flags: Sequence[str], capacity: Capacity | None) -> list[
                 "pip install those packages where the task managers run"
             )
     defaults = ["--environment_type=PROCESS", f"--environment_options=process_command={_LAUNCHER}"]
-    if capacity:
-        # Beam reads only the first process_variables, so ours repeats the user's.
-        both = [f"POLARS_MAX_THREADS={capacity.threads_per_worker}", given.get("process_variables")]
-        defaults.append(f"--environment_options=process_variables={','.join(filter(None, both))}")
-    return defaults
+    threads = capacity and f"POLARS_MAX_THREADS={capacity.threads_per_worker}"
+    # Beam reads only the first process_variables, so ours repeats the user's.
+    variables = filter(None, [_ONE_HEAP, threads, given.get("process_variables")])
+    return [*defaults, f"--environment_options=process_variables={','.join(variables)}"]
 
 
 def _inspect(url: str) -> tuple[str, Capacity | None]:

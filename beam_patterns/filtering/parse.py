@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns, Objects
+from beam_patterns._core.casting import Spelling, convert, dtype_of
 from beam_patterns._core.handover import Known, Pack, Unpack
 from beam_patterns._core.pattern import Pattern, Records
 from beam_patterns._core.selectors import Choice, Selector, selector
+from beam_patterns._core.spans import Span, cut
 from beam_patterns._core.text import require_regex, text_column
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.filtering.rejects import Fault, Faults, RejectPolicy, without
-from beam_patterns.io.readers.casting import Spelling, convert, dtype_of
-from beam_patterns.io.readers.spans import Span, cut
 
 
 class Parse(Pattern):

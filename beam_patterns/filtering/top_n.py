@@ -4,13 +4,14 @@ import dataclasses
 
 import polars as pl
 
-from beam_patterns._core.batching import Batch, counted, estimated_groups
+from beam_patterns._core.batching import Batch, counted, estimated_groups, where_keys_repeat
 from beam_patterns._core.block import Block
 from beam_patterns._core.comparison import Sortable
 from beam_patterns._core.equality import comparable
 from beam_patterns._core.exchange import ExchangeByKey, merging
 from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.key import Key
+from beam_patterns._core.lists import GROUP
 from beam_patterns._core.ordering import Order, Ordering, directed_parts
 from beam_patterns._core.pattern import Blocks, MapBlocks, Records
 from beam_patterns._core.phases import KeyedPattern, KeyedPhases
@@ -96,10 +97,8 @@ class Best:
 
     def combine(self, block: Block) -> Block:
         groups = estimated_groups(self.key.attached().columns(block))
-        if groups and len(block) <= self.n * groups:
-            return block  # most of it would stay
         if groups and len(block) <= _ROWS_TO_SIFT * groups:
-            return self.recombine(block)
+            return where_keys_repeat(self.key.attached(), self.recombine)(block)
         # In large groups, finding the contenders is cheaper than sorting all the records.
         return counted(block, self._keep(block.take(self._may_win(block))))
 
@@ -114,11 +113,15 @@ class Best:
         return comparable(keys)[0].get_columns() if keys.width else []
 
     def _keep(self, block: Block) -> Block:
-        rows = self.order.attached().sorting(block)
-        if not (groups := self._groups(block)):
-            return block.take(rows.head(self.n))
-        ranks = pl.DataFrame(groups)[rows].select(pl.int_range(pl.len()).over(pl.all()))
-        return block.take(rows.filter(ranks.to_series() < self.n))
+        order, groups = self.order.attached(), self._groups(block)
+        if not groups:
+            return block.take(order.sorting(block).head(self.n))
+        first_row = pl.col(GROUP).first().over([group.name for group in groups])
+        numbers = pl.DataFrame(groups).with_row_index(GROUP).select(first_row).to_series()
+        rows = order.within(GROUP).sorting(block.noting(numbers))
+        numbers = numbers.gather(rows)
+        # A record stays unless the one `n` places before it has its key too.
+        return block.take(rows.filter(numbers.ne_missing(numbers.shift(self.n))))
 
     def _may_win(self, block: Block) -> pl.Series:
         """The records that fewer than `n` of their group beat in the first part of the order."""

@@ -10,11 +10,13 @@ import polars as pl
 from apache_beam.transforms.combiners import ToList
 
 from beam_patterns._core.block import Block, Columns, may_have_field
+from beam_patterns._core.casting import date_spelling, dtype_of
 from beam_patterns._core.deferred import Deferred
 from beam_patterns._core.dofn import StatelessDoFn
 from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.pattern import Blocks, Pattern, Records
 from beam_patterns._core.selectors import Formula, Predicate
+from beam_patterns._core.spans import Span
 from beam_patterns.counters import FileSystemCounters, TaskCounters
 from beam_patterns.errors import PatternError
 from beam_patterns.filtering.filter import Filter
@@ -23,9 +25,7 @@ from beam_patterns.io.formats import Format, format_named
 from beam_patterns.io.readers import planning
 from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
 from beam_patterns.io.readers.batches import read_batch
-from beam_patterns.io.readers.casting import date_spelling, dtype_of
 from beam_patterns.io.readers.partitions import prune
-from beam_patterns.io.readers.spans import Span
 from beam_patterns.io.readers.spellings import Forms
 from beam_patterns.io.select import Select
 

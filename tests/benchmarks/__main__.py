@@ -90,7 +90,7 @@ def measure(name, group, jobs, options, results):
 def main():
     options = parse()
     options.cache = options.cache.absolute()
-    results, failures = report.Results(options.cache, options.scale), []
+    results, failures = report.results_at(options.cache, options.scale), []
     if not options.report:
         if not is_isolated():
             prepare(options)
@@ -107,7 +107,7 @@ def main():
                 print(failures[-1], file=sys.stderr)
     print(report.markdown(results))
     if options.docs:
-        report.write_docs(results, ROOT / "docs/benchmarks.md")
+        report.replace_between(ROOT / "docs/benchmarks.md", "results", report.markdown(results))
     if failures:
         sys.exit("\n".join(["Failed:", *failures]))
 

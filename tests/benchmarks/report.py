@@ -29,8 +29,8 @@ _SCALES = {"1,200 rows": 0.0002, "600,000": 0.1, "6M": 1, "60M": 10}
 class Results:
     """Measurements by job and engine, saved as each one arrives."""
 
-    def __init__(self, cache, scale):
-        self.cache, self.path = cache, cache / f"results-{scale:g}.json"
+    def __init__(self, path):
+        self.path = path
         self.jobs = json.loads(self.path.read_text())["jobs"] if self.path.exists() else {}
 
     def record(self, job, engine, result):
@@ -40,9 +40,13 @@ class Results:
         partial.replace(self.path)
 
 
+def results_at(cache, scale):
+    return Results(cache / f"results-{scale:g}.json")
+
+
 def markdown(results):
     sections = [_section(name, results.jobs) for name in GROUPS]
-    parts = [_goals(results.jobs), _chart(results.jobs), *sections, _sizes(results.cache)]
+    parts = [_goals(results.jobs), _chart(results.jobs), *sections, _sizes(results.path.parent)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -99,7 +103,7 @@ def _less_imports(runs, imports):
 
 def _sizes(cache):
     """The library on each job that has been measured at several scales."""
-    measured = {rows: Results(cache, scale).jobs for rows, scale in _SCALES.items()}
+    measured = {rows: results_at(cache, scale).jobs for rows, scale in _SCALES.items()}
     rows = []
     for name in GROUPS:
         group = group_named(name)
@@ -137,12 +141,13 @@ def _chart(results):
     return "\n".join(lines) if names else None
 
 
-def write_docs(results, page):
-    """Replace what stands between the page's two markers."""
-    between = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
-    text, found = between.subn(lambda _: f"\n{markdown(results)}\n\n", page.read_text())
+def replace_between(page, marker, tables):
+    """Replace what stands between the page's two markers of this name."""
+    start, end = f"<!-- {marker} -->", f"<!-- end of {marker} -->"
+    between = re.compile(rf"(?<={start}\n).*(?={end})", re.DOTALL)
+    text, found = between.subn(lambda _: f"\n{tables}\n\n", page.read_text())
     if not found:
-        raise SystemExit(f"{page} lacks <!-- results --> and <!-- end of results -->")
+        raise SystemExit(f"{page} lacks {start} and {end}")
     page.write_text(text)
 
 

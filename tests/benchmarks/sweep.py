@@ -1,10 +1,11 @@
 """Times every pattern on many shapes of input in one warm process, to find the slow corners."""
 
 import argparse
-import dataclasses
+import contextlib
 import functools
-import gc
 import importlib
+import shutil
+import statistics
 import sys
 import tempfile
 import time
@@ -13,160 +14,143 @@ from operator import itemgetter
 from pathlib import Path
 
 import apache_beam as beam
-import numpy as np
-import polars as pl
+import pyarrow.parquet as pq
 
 import beam_patterns as bp
-from tests.benchmarks.report import table
+from beam_patterns.pipelines import cli
+from tests.benchmarks import sweep_inputs
+from tests.benchmarks.measure import ROOT
+from tests.benchmarks.report import Results, replace_between, table
+from tests.benchmarks.sweep_inputs import KINDS, SHAPES
+from tests.benchmarks.sweep_jobs import JOBS, Given
 
-SHAPES = ["plain", "wide", "long-keys", "unique-keys", "hot-keys", "small-files"]
-KINDS = ["dicts", "dataclasses", "callables", "timestamped", "windowed"]
-_WINDOWS = 50
+SIZES = [1_000, 600_000, 6_000_000]
+_OTHER_ANSWERS = ("unique-keys", "hot-keys", "windowed")  # than those of the plain table
 
-
-def _joining(strategy, **arguments):
-    return lambda rows, key, owners: (rows, owners()) | strategy(on=key, **arguments)
-
-
-def _alone(make):
-    return lambda rows, key, owners: rows | make(key)
+_consumed = types.SimpleNamespace(records=0)
 
 
-def _bloom(rows, key, owners):
-    return rows | bp.FilterByBloom(key, owners() | bp.BuildBloomFilter(key))
+def _consume(_):
+    _consumed.records += 1
+    return ()
 
 
-def _summary(aggregate):
-    return _alone(lambda key: bp.Summarize(key, value=aggregate("amount")))
-
-
-PATTERNS = {
-    "WordCount": _alone(lambda _: bp.WordCount(field="note")),
-    "mean": _summary(bp.agg.mean),
-    "median": _summary(bp.agg.median),
-    "count_distinct": _summary(bp.agg.count_distinct),
-    "approx_count_distinct": _summary(bp.agg.approx_count_distinct),
-    "InvertedIndex": _alone(lambda key: bp.InvertedIndex(key, "note")),
-    "Collate": _alone(lambda key: bp.Collate(key, "amount")),
-    "Filter": _alone(lambda _: bp.Filter("amount < 0.1")),
-    "Grep": _alone(lambda _: bp.Grep("w1[0-9] ", "note")),
-    "Sample": _alone(lambda key: bp.Sample(n=2, per=key)),
-    "FilterByBloom": _bloom,
-    "TopN": _alone(lambda key: bp.TopN(3, "amount", per=key)),
-    "Distinct": _alone(bp.Distinct),
-    "Nest": lambda rows, key, owners: (owners(), rows) | bp.Nest(on=key, field="rows"),
-    "Bin": lambda rows, *_: (rows | bp.Bin({"low": "amount < 0.1"}))["low"],
-    "TotalOrderSort": _alone(bp.TotalOrderSort),
-    "Shuffle": _alone(lambda _: bp.Shuffle()),
-    "Join": _joining(bp.Join),
-    "ReduceSideJoin": _joining(bp.ReduceSideJoin),
-}
-_ORDERS = {"TotalOrderSort": "key", "Shuffle": bp.RandomOrder()}  # as files, these are a Write
-
-
-@functools.lru_cache(maxsize=1)
-def _tables(shape, count):
-    """Rows, with a hundred to a key unless the shape says otherwise, and an owner for each key."""
-    random = np.random.default_rng(0)
-    keys = random.integers(0, count * 10 if shape == "unique-keys" else count // 100, count)
-    if shape == "hot-keys":
-        keys = np.where(random.random(count) < 0.9, keys % 3, keys)
-    words = [pl.Series(random.zipf(1.3, count) % 5000) for _ in range(3)]
-    rows = pl.DataFrame({"key": keys, "id": np.arange(count), "amount": random.random(count)})
-    rows = rows.with_columns(note=pl.format("w{} w{} w{}", *words))
-    if shape == "long-keys":
-        rows = rows.with_columns(
-            key=pl.format("https://example.com/" + "folder/" * 12 + "{}", "key")
-        )
-    if shape == "wide":
-        more = [pl.col("amount") + n if n % 2 else pl.format(f"{n}-{{}}", "id") for n in range(36)]
-        rows = rows.with_columns(**{f"field_{n}": column for n, column in enumerate(more)})
-    owners = rows.select(pl.col("key").unique(maintain_order=True)).with_row_index("owner")
-    return {"rows": rows, "owners": owners}
-
-
-def _write_files(shape, count, folder):
-    for name, frame in _tables(shape, count).items():
-        parts = min(count, 3000) if (shape, name) == ("small-files", "rows") else 8
-        (folder / name).mkdir()
-        for number, part in enumerate(frame.iter_slices(-(-len(frame) // parts))):
-            part.write_parquet(folder / name / f"{number}.parquet")
-
-
-@dataclasses.dataclass
-class Row:
-    key: int
-    id: int
-    amount: float
-    note: str
-
-
-_objects = types.SimpleNamespace()  # Beam would infer a type from every record of a dict
-
-
-def _make_objects(kind, count):
-    rows, owners = (frame.to_dicts() for frame in _tables("plain", count).values())
-    if kind == "dataclasses":
-        rows = [Row(**row) for row in rows]
-    if kind in ("timestamped", "windowed"):
-        rows, owners = (
-            [beam.window.TimestampedValue(r, r["key"] % _WINDOWS + n / count) for n, r in numbered]
-            for numbered in (enumerate(rows), enumerate(owners))
-        )
-    vars(_objects).update(rows=rows, owners=owners)
-    gc.freeze()
-
-
-def _read(pipeline, case, folder, name):
-    if case in SHAPES:
-        return pipeline | name >> bp.Read(f"{folder}/{name}/")
-    records = pipeline | f"Start {name}" >> beam.Impulse() | name >> beam.FlatMap(_stored, name)
-    if case == "windowed":
-        records |= f"Window {name}" >> beam.WindowInto(beam.window.FixedWindows(1))
-    return records
-
-
-def _stored(_, name):
-    return getattr(_objects, name)
-
-
-def seconds(name, case, folder):
+def _through_library(job, case, folder):
     """From files to files, or from objects to a consumer of elements."""
-    start = time.perf_counter()
     with beam.Pipeline("FnApiRunner") as pipeline:
-        read = functools.partial(_read, pipeline, case, folder)
-        order, result = _ORDERS.get(name) if case in SHAPES else None, read("rows")
-        if name in PATTERNS and not order:
-            key = itemgetter("key") if case == "callables" else "key"
-            result = PATTERNS[name](result, key, lambda: read("owners"))
-        if case in SHAPES:
-            result | bp.Write(f"{folder}/output/", order_by=order, overwrite=True)
-        else:
-            result | beam.Filter(lambda _: False)
-    return time.perf_counter() - start
+        read = functools.partial(sweep_inputs.read, pipeline, case, folder)
+        key = itemgetter("key") if case == "callables" else "key"
+        result = job.library(Given(pipeline, read, key, folder, case in SHAPES))
+        if result is not None:
+            result | (bp.Write(f"{folder}/output/") if case in SHAPES else beam.FlatMap(_consume))
+
+
+def _through_commands(job, case, folder):
+    *earlier, last = map(str.split, job.commands.split(";"))
+    with contextlib.chdir(folder):
+        for words in [*earlier, last if last[0] == "count" else [*last, "-o", "output/"]]:
+            if cli.main([*words, "--quiet"]):
+                raise RuntimeError(f"beam-patterns {' '.join(words)} failed")
+
+
+def _engines(job, case):
+    if case in KINDS:
+        return {"library": _through_library} if job.takes_objects else {}
+    return {"library": _through_library} | ({"cli": _through_commands} if job.commands else {})
+
+
+def measure(engine, job, case, folder):
+    """The seconds, and the number of records that came out."""
+    _consumed.records, start = 0, time.perf_counter()
+    engine(job, case, folder)
+    seconds = time.perf_counter() - start
+    written = sum(pq.read_metadata(f).num_rows for f in Path(folder).glob("output/**/*.parquet"))
+    for made in ("output", "scratch"):
+        shutil.rmtree(Path(folder, made), ignore_errors=True)
+    return {"seconds": seconds, "records": written + _consumed.records}
+
+
+def sweep(rows, names, cases, results):
+    for case in cases:
+        with tempfile.TemporaryDirectory() as folder:
+            sweep_inputs.prepare(case, rows, folder)
+            for name in names:
+                for label, engine in _engines(JOBS[name], case).items():
+                    run = measure(engine, JOBS[name], case, folder)
+                    results.record(f"{name}/{case}", label, run)
+                    print(f"{name} on {case}, {label}: {run['seconds']:.2f} s", file=sys.stderr)
+
+
+def disagreements(results):
+    """The patterns that gave different numbers of records for forms of the same input."""
+    alike = [case for case in SHAPES + KINDS if case not in _OTHER_ANSWERS]
+    for name, job in JOBS.items():
+        for cases in [alike, *([case] for case in _OTHER_ANSWERS)]:
+            runs = [
+                run for case in cases for run in results.jobs.get(f"{name}/{case}", {}).values()
+            ]
+            if len({run["records"] for run in runs}) > 1 and not job.is_random:
+                yield f"{name} on {', '.join(cases)}: {[run['records'] for run in runs]}"
+
+
+def _cell(runs):
+    return " / ".join(f"{run['seconds']:.1f}" for run in runs.values())
+
+
+def _times(results):
+    rows = [
+        [name, *(_cell(results.jobs.get(f"{name}/{case}", {})) for case in SHAPES + KINDS)]
+        for name in JOBS
+    ]
+    return table(["Seconds", *SHAPES, *KINDS], rows)
+
+
+def _spread(results, case):
+    runs = (run for name in JOBS for run in results.jobs.get(f"{name}/{case}", {}).values())
+    times = [run["seconds"] for run in runs]
+    return f"{statistics.median(times):.2f} ({max(times):.2f})" if times else ""
+
+
+def markdown(cache):
+    sizes = {rows: _results(cache, rows) for rows in SIZES}
+    spreads = [
+        [f"{rows:,} rows", *(_spread(results, case) for case in SHAPES + KINDS)]
+        for rows, results in sizes.items()
+    ]
+    summary = table(["Median seconds (slowest)", *SHAPES, *KINDS], spreads)
+    largest = _times(sizes[SIZES[-1]])
+    return f"{summary}\n\nAt {SIZES[-1]:,} rows, as library / command:\n\n{largest}"
+
+
+def _results(cache, rows):
+    return Results(cache / f"sweep-{rows}.json")
 
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.benchmarks.sweep", description=__doc__)
-    parser.add_argument("--rows", type=int, default=600_000)
-    parser.add_argument("--patterns", nargs="+", choices=PATTERNS, default=list(PATTERNS))
-    parser.add_argument("--cases", nargs="+", choices=SHAPES + KINDS, default=SHAPES + KINDS)
-    options = parser.parse_args()
-    times = {name: [] for name in ["No pattern", *options.patterns]}
-    for case in options.cases:
-        with tempfile.TemporaryDirectory() as folder:
-            if case in SHAPES:
-                _write_files(case, options.rows, Path(folder))
-            else:
-                _make_objects(case, options.rows)
-            seconds("No pattern", case, folder)  # to warm up
-            for name, row in times.items():
-                row.append(f"{seconds(name, case, folder):.2f}")
-                print(f"{name} on {case}: {row[-1]} s", file=sys.stderr)
-            vars(_objects).clear()
-    print(table(["Seconds", *options.cases], [[name, *row] for name, row in times.items()]))
+    add = parser.add_argument
+    add("--rows", nargs="*", type=int, default=SIZES, help="none only reports the results so far")
+    add("--patterns", nargs="+", choices=JOBS, default=list(JOBS))
+    add("--cases", nargs="+", choices=SHAPES + KINDS, default=SHAPES + KINDS)
+    add("--docs", action="store_true", help="also write the tables into docs/benchmarks.md")
+    add("--cache", type=Path, default=ROOT / ".cache/benchmarks", help="for the results")
+    options, failures = parser.parse_args(), []
+    options.cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:  # loads what the first job would wait for
+        sweep_inputs.prepare("plain", SIZES[0], folder)
+        for engine in (_through_library, _through_commands):
+            measure(engine, JOBS["Join"], "plain", folder)
+    for rows in options.rows:
+        results = _results(options.cache.absolute(), rows)
+        sweep(rows, options.patterns, options.cases, results)
+        print(f"{rows:,} rows\n\n{_times(results)}\n")
+        failures += disagreements(results)
+    if options.docs:
+        replace_between(ROOT / "docs/benchmarks.md", "sweep", markdown(options.cache))
+    if failures:
+        sys.exit("\n".join(["The numbers of records differ:", *failures]))
 
 
 if __name__ == "__main__":
-    # Beam would pickle the globals of __main__, and so every record, into each pipeline.
+    # Beam would pickle the globals of __main__, and so a copy of the count, into each pipeline.
     importlib.import_module(__spec__.name).main()

@@ -60,6 +60,7 @@ def as_beam_sees(flags):
     }
 
 
+HEAP = {"MALLOC_ARENA_MAX": "1"}
 DEFAULTS = {
     "version": "1.19",
     "one jar": True,
@@ -67,7 +68,7 @@ DEFAULTS = {
     "workers": 4,
     "environment": "ProcessEnvironment",
     "command": "beam-patterns-worker",
-    "variables": {"POLARS_MAX_THREADS": "3"},
+    "variables": HEAP | {"POLARS_MAX_THREADS": "3"},
 }
 
 
@@ -80,7 +81,7 @@ DEFAULTS = {
         (["--job_port=0"], {"one jar": False}),
         (
             ["--environment_option=process_variables=A=1,POLARS_MAX_THREADS=9"],
-            {"variables": {"A": "1", "POLARS_MAX_THREADS": "9"}},
+            {"variables": HEAP | {"A": "1", "POLARS_MAX_THREADS": "9"}},
         ),
         (["--environment_options=process_command=mine"], {"command": "mine", "variables": {}}),
         (['--environment_config={"command": "mine"}'], {"command": "mine", "variables": {}}),
@@ -97,8 +98,8 @@ def test_defaults_fit_the_cluster_and_yield_to_the_users_flags(master, flags, ch
 @pytest.mark.parametrize(
     ("managers", "changes"),
     [
-        ([manager(4, 0, 2)], {"parallelism": 4, "variables": {"POLARS_MAX_THREADS": "1"}}),
-        ([], {"parallelism": -1, "workers": 1, "variables": {}}),
+        ([manager(4, 0, 2)], {"parallelism": 4, "variables": HEAP | {"POLARS_MAX_THREADS": "1"}}),
+        ([], {"parallelism": -1, "workers": 1, "variables": HEAP}),
     ],
     ids=["busy", "starts task managers on demand"],
 )

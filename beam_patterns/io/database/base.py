@@ -14,7 +14,6 @@ import polars as pl
 from beam_patterns.errors import PatternError
 from beam_patterns.io.database.address import Address
 from beam_patterns.io.files import require_reachable
-from beam_patterns.io.readers.casting import Spelling, convert
 
 
 class Column(NamedTuple):
@@ -170,14 +169,3 @@ def subquery(query: str) -> str:
 
 def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
-
-
-def converted(column: pl.Series, dtype: pl.DataType, where: object, remedy: str) -> pl.Series:
-    """The column in this type. It is an error if that would change a value."""
-    values, misfits = convert(column, Spelling(dtype))
-    if misfits:
-        value = column.to_list()[misfits[0]]
-        raise PatternError(
-            f"{where}: field {column.name!r} is {value!r:.80}, which does not fit {dtype}; {remedy}"
-        )
-    return values

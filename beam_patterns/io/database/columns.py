@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns
+from beam_patterns._core.casting import converted
 from beam_patterns._core.values import narrowed, plain
 from beam_patterns.errors import unknown_name
-from beam_patterns.io.database.base import Column, converted
+from beam_patterns.io.database.base import Column
 from beam_patterns.io.writers.base import Options
 from beam_patterns.io.writers.columns import named_frame, native
 from beam_patterns.io.writers.jsonl import JsonLinesWriter

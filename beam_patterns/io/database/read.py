@@ -10,14 +10,14 @@ import apache_beam as beam
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns
+from beam_patterns._core.casting import converted, dtype_of
 from beam_patterns._core.handover import Known, Unpack
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import FlatMapBlocks, Pattern, Records
 from beam_patterns.counters import TaskCounters
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.io.database.address import Address, Password
-from beam_patterns.io.database.base import Range, Source, converted, digest, driver
-from beam_patterns.io.readers.casting import dtype_of
+from beam_patterns.io.database.base import Range, Source, digest, driver
 
 _ROWS_IN_A_RANGE = 250_000
 # Each range takes a connection, and PostgreSQL allows 100 unless it is told otherwise.

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from beam_patterns._core.casting import Spelling, convert
 from beam_patterns._core.values import frame_size
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.io.database.address import Address
 from beam_patterns.io.database.base import Column, Range, Source, quoted, subquery
 from beam_patterns.io.database.sqlite import NAN, columns_of, connected, tables_of
-from beam_patterns.io.readers.casting import Spelling, convert
 
 _ROWS_AT_ONCE = 4000
 _BYTES_CHECKED_AT_ONCE = 4 << 20

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from beam_patterns._core.block import Block, Columns
+from beam_patterns._core.casting import converted, dtype_of
 from beam_patterns._core.values import nulls, typed
 from beam_patterns.errors import PatternError
 from beam_patterns.io.formats import Format
-from beam_patterns.io.readers.casting import Spelling, convert, dtype_of
 from beam_patterns.io.writers.columns import native
 
 
@@ -41,10 +41,4 @@ def _converted(column: pl.Series, dtype: pl.DataType) -> pl.Series:
         column = native(column)
     elif dtype != pl.String:
         column = typed(column)
-    converted, misfits = convert(column, Spelling(dtype))
-    if misfits:
-        value = column.to_list()[misfits[0]]
-        raise PatternError(
-            f"field {column.name!r} is {value!r:.80}, which does not fit {dtype} of schema="
-        )
-    return converted
+    return converted(column, dtype, "schema=", "choose another type, or change it with Select")

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from beam_patterns._core.casting import Spelling, convert, misfit, widest
+from beam_patterns._core.spans import Span
 from beam_patterns._core.values import frame_of, nulls
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
-from beam_patterns.io.readers.casting import Spelling, convert, misfit, widest
-from beam_patterns.io.readers.spans import Span
 
 
 @dataclass(frozen=True)

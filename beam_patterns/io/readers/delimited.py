@@ -6,11 +6,11 @@ from functools import partial
 
 import polars as pl
 
+from beam_patterns._core.casting import Spelling
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
 from beam_patterns.io.readers import totals
 from beam_patterns.io.readers.base import Options, Plan, Reject, Split, Survey, Unread
-from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.inferring import InferringReader
 from beam_patterns.io.readers.layout import Layout, find_layout
 from beam_patterns.io.readers.lines import Body, Chunk, Top

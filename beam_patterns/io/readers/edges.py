@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from beam_patterns._core.casting import Spelling
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
 from beam_patterns.io.readers import spellings
 from beam_patterns.io.readers.base import Found
-from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.delimited import DelimitedReader
 from beam_patterns.io.readers.layout import Layout
 from beam_patterns.io.readers.lines import Top, matching

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from beam_patterns._core import spans
 from beam_patterns.errors import PatternError
 from beam_patterns.io.files import File
-from beam_patterns.io.readers import spans
 from beam_patterns.io.readers.base import Options, Plan, Reject, Split, Survey
 from beam_patterns.io.readers.inferring import InferringReader
 from beam_patterns.io.readers.lines import Body

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from beam_patterns._core.casting import Spelling
 from beam_patterns.io.files import File
 from beam_patterns.io.readers import spellings
 from beam_patterns.io.readers.base import Found
-from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.lines import LineReader
 from beam_patterns.io.readers.spellings import TEXT, Forms
 

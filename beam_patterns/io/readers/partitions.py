@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from beam_patterns._core.casting import Spelling, convert
 from beam_patterns._core.selectors import Expression
 from beam_patterns._core.values import frame_of
 from beam_patterns.errors import PatternError
@@ -16,7 +17,6 @@ from beam_patterns.io.formats import Format, format_of
 from beam_patterns.io.readers import planning
 from beam_patterns.io.readers.base import Options, Plan, Reader, Reject, Split
 from beam_patterns.io.readers.batches import read_batch
-from beam_patterns.io.readers.casting import Spelling, convert
 from beam_patterns.io.readers.pruning import Condition
 from beam_patterns.io.readers.spellings import Forms, choose, forms_in
 

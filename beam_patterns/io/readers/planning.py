@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from beam_patterns._core.casting import Spelling
 from beam_patterns.errors import PatternError, unknown_name
 from beam_patterns.io.files import File
 from beam_patterns.io.formats import Format, compression_of, format_of
@@ -17,7 +18,6 @@ from beam_patterns.io.readers.base import (
     Split,
     Survey,
 )
-from beam_patterns.io.readers.casting import Spelling
 from beam_patterns.io.readers.spellings import Forms, choose
 
 SPLIT_BYTES = 64 << 20

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
 from beam_patterns._core import expressions
+from beam_patterns._core.casting import Spelling, convert
 from beam_patterns.errors import PatternError
-from beam_patterns.io.readers.casting import Spelling, convert
 
 Flags = NDArray[np.bool_]
 

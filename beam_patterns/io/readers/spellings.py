@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from beam_patterns._core.casting import MISSING, Spelling, convert, date_spelling
 from beam_patterns.errors import PatternError
 from beam_patterns.io.readers.base import Options
-from beam_patterns.io.readers.casting import MISSING, Spelling, convert, date_spelling
 
 
 class Form(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from beam_patterns.io.readers.casting import Spelling, convert
+from beam_patterns._core.casting import Spelling, convert
 from beam_patterns.io.readers.lines import Chunk
 from beam_patterns.io.readers.rows import Rows
 

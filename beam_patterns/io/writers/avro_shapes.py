@@ -10,10 +10,10 @@ from typing import Any
 
 import polars as pl
 
+from beam_patterns._core.casting import widest
 from beam_patterns._core.values import objects, typed
 from beam_patterns.errors import PatternError
 from beam_patterns.io.readers.avro_columns import LOGICAL_TYPES, PRIMITIVES
-from beam_patterns.io.readers.casting import widest
 from beam_patterns.serialization.schemas import Schema, is_name
 
 _AVRO_TYPES: dict[pl.DataType, Schema] = {dtype: kind for kind, dtype in PRIMITIVES.items()} | {

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from beam_patterns._core.block import Block
+from beam_patterns._core.casting import widest
 from beam_patterns._core.values import frame_of, nulls, objects, plain, typed, types_in
 from beam_patterns.errors import PatternError
-from beam_patterns.io.readers.casting import widest
 
 _REMEDY = "give it one type with schema= or Select, or write JSON Lines"
 _EXACT_NUMBERS = ({int, float}, {int, decimal.Decimal})

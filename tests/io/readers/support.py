@@ -4,11 +4,11 @@ import itertools
 from contextlib import contextmanager
 from unittest import mock
 
+from beam_patterns._core.casting import dtype_of
 from beam_patterns.io.files import match
 from beam_patterns.io.readers import framing, lines, planning
 from beam_patterns.io.readers.base import Options, Reject, Split
 from beam_patterns.io.readers.batches import read_batch
-from beam_patterns.io.readers.casting import dtype_of
 from beam_patterns.io.readers.partitions import prune
 
 

@@ -107,6 +107,17 @@ def convert(column: pl.Series, to: Spelling) -> tuple[pl.Series, list[int]]:
         return nothing, column.is_not_null().arg_true().to_list()
 
 
+def converted(column: pl.Series, dtype: pl.DataType, where: object, remedy: str) -> pl.Series:
+    """The column in this type. It is an error if that would change a value."""
+    values, misfits = convert(column, Spelling(dtype))
+    if misfits:
+        value = column.to_list()[misfits[0]]
+        raise PatternError(
+            f"{where}: field {column.name!r} is {value!r:.80}, which does not fit {dtype}; {remedy}"
+        )
+    return values
+
+
 def misfit(name: str, value: object, dtype: pl.DataType) -> str:
     """Why a record with this value is malformed."""
     hint = ""
