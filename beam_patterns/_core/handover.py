@@ -71,6 +71,7 @@ class Pack(beam.PTransform[Records, Blocks]):
         self._timestamps = timestamps
 
     def expand(self, records: Records) -> Blocks:
+        packer: type[packing.Packer]
         packer = packing.PackGlobal if self._timestamps else packing.PackUntimed
         if not is_global(records):
             is_fixed = type(records.windowing.windowfn) is FixedWindows

@@ -1,7 +1,6 @@
 """DoFns that collect a bundle's elements into blocks, by window, up to a size in bytes."""
 
 import collections
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
@@ -23,7 +22,7 @@ _Run = tuple[list[Any], list[int]]
 """Records of one window and pane, and their timestamps."""
 
 
-class _Packer(StatelessDoFn):
+class Packer(StatelessDoFn):
     """Passes blocks on, and packs single records.
 
     Beam drops what an upstream `finish_bundle` emits unless `process` is defined beside
@@ -79,7 +78,7 @@ class _Packer(StatelessDoFn):
         raise NotImplementedError
 
 
-class PackUntimed(_Packer):
+class PackUntimed(Packer):
     """The fastest form, for the global window when timestamps will not be needed."""
 
     def process(self, record: Any) -> Iterable[Block]:
@@ -94,27 +93,27 @@ class PackUntimed(_Packer):
         return [GlobalWindows.windowed_value(Objects(self._held))] if self._held else []
 
 
-class _TimedPacker(_Packer):
+class _TimedPacker(Packer):
     """Keeps the timestamp, window and pane of each record."""
 
     def _clear(self) -> None:
-        by_window = functools.partial(collections.defaultdict, lambda: ([], []))
-        self._runs: dict[Any, dict[Any, _Run]] = collections.defaultdict(by_window)
+        self._panes: dict[Any, dict[Any, _Run]] = {}
         self._pane = None
         self._held = 0
 
     def _enter(self, pane: Any) -> None:
-        self._pane, self._windows = pane, self._runs[pane]
+        self._pane = pane
+        self._windows = self._panes.setdefault(pane, collections.defaultdict(lambda: ([], [])))
 
     def _check(self) -> Iterable[Any]:
-        runs = [records for windows in self._runs.values() for records, _ in windows.values()]
+        runs = [records for windows in self._panes.values() for records, _ in windows.values()]
         sample = [r for run in runs[:: 1 + len(runs) // 8] for r in run[:: 1 + len(run) // 8]]
         return self._flush_if_full(self._held, sample, min(len(runs), _BLOCKS_FOR_ALL_WINDOWS))
 
     def _blocks(self) -> list[WindowedValue]:
         return [
             _timed_block(*run, window, pane)
-            for pane, windows in self._runs.items()
+            for pane, windows in self._panes.items()
             for window, run in windows.items()
         ]
 

@@ -28,6 +28,7 @@ from beam_patterns._core.partitioner import (
 )
 from beam_patterns._core.pattern import Blocks, MapBlocks
 from beam_patterns._core.ranges import Ranges, sample_of, sorted_blocks
+from beam_patterns._core.room import Room
 from beam_patterns._core.spill import Run
 
 PLACE = "place"
@@ -82,7 +83,7 @@ class SortBlocks(beam.PTransform[Blocks, Blocks]):
         else:
             ranges = (
                 blocks
-                | "Sample" >> beam.Map(lambda block: (sample_of(block, order), block.nbytes))
+                | "Sample" >> beam.Map(_sample, order, Room(blocks.pipeline))
                 | "Merge samples" >> beam.CombineGlobally(_merge_samples).without_defaults()
                 | "Cut" >> beam.Map(_cut, order, expected, limits)
             )
@@ -90,6 +91,11 @@ class SortBlocks(beam.PTransform[Blocks, Blocks]):
         # Batching loads the blocks. Until then, those that wait for the sample stay in their files.
         located = blocks | "Locate" >> locate | Batch()
         return located | _SortBuckets(order, self._dense and expected != 1)
+
+
+def _sample(block: Block, order: Order, room: Room) -> _SizedSample:
+    room.hold(block)
+    return sample_of(block, order), block.nbytes
 
 
 def _merge_samples(sized: Iterable[_SizedSample]) -> _SizedSample:

@@ -13,6 +13,7 @@ from beam_patterns._core.equality import kinds_of
 from beam_patterns._core.key import Key
 from beam_patterns._core.key_sample import KeySample
 from beam_patterns._core.pattern import Sides, flattened
+from beam_patterns._core.room import Room
 from beam_patterns._core.values import common_type, frame_of
 
 
@@ -78,14 +79,17 @@ class TakeSurvey(beam.PTransform[Sides, Any]):
         self._keys = keys
 
     def expand(self, sides: Sides) -> Any:
+        room = Room(sides[0].pipeline)
         measured = [
-            sides[side] | f"Measure {side}" >> beam.Map(_measure, side, self._keys, self._sample)
+            sides[side]
+            | f"Measure {side}" >> beam.Map(_measure, side, self._keys, self._sample, room)
             for side in self._only
         ]
         return flattened(measured) | beam.CombineGlobally(_add).without_defaults()
 
 
-def _measure(block: Block, side: int, keys: Sequence[Key], sample: bool) -> Surveys:
+def _measure(block: Block, side: int, keys: Sequence[Key], sample: bool, room: Room) -> Surveys:
+    room.hold(block)
     return tuple(
         Survey.of(block, key, sample) if at == side else Survey() for at, key in enumerate(keys)
     )

@@ -105,7 +105,7 @@ def _environment_flags(flags: Sequence[str], capacity: Capacity | None) -> list[
                 "pip install those packages where the task managers run"
             )
     defaults = ["--environment_type=PROCESS", f"--environment_options=process_command={_LAUNCHER}"]
-    threads = capacity and f"POLARS_MAX_THREADS={capacity.threads_per_worker}"
+    threads = f"POLARS_MAX_THREADS={capacity.threads_per_worker}" if capacity else ""
     # Beam reads only the first process_variables, so ours repeats the user's.
     variables = filter(None, [_ONE_HEAP, threads, given.get("process_variables")])
     return [*defaults, f"--environment_options=process_variables={','.join(variables)}"]

@@ -23,6 +23,7 @@ from beam_patterns._core.hashing import hash_keys
 from beam_patterns._core.key import Key
 from beam_patterns._core.limits import Limits
 from beam_patterns._core.pattern import Blocks, MapBlocks
+from beam_patterns._core.room import Room
 from beam_patterns._core.values import stack
 from beam_patterns.summarization.stages import Stage, Staged
 from beam_patterns.summarization.summaries import as_floats
@@ -59,9 +60,10 @@ class Neighbour(Staged):
         key = stage.key
         slice_length = max(Limits.of(pairs.pipeline).memory // _MEMORY_FOR_A_VALUE, 64)
         groups = pairs | "List" >> MapBlocks(functools.partial(_listed, stage)) | Batch()
+        rate, room = _SAMPLES_IN_A_SLICE / slice_length, Room(pairs.pipeline)
         cuts = (
             groups
-            | "Sample" >> beam.Map(_sample, key, _SAMPLES_IN_A_SLICE / slice_length)
+            | "Sample" >> beam.Map(_sample, key, rate, room)
             | "Gather sample" >> beam.combiners.ToList().without_defaults()
             | "Choose cuts" >> beam.Map(_cuts)
         )
@@ -95,8 +97,9 @@ def _listed(stage: Stage, pairs: Block) -> Block:
     return Columns(keys.with_columns(values=lists))
 
 
-def _sample(groups: Block, key: Key, rate: float) -> pl.DataFrame:
+def _sample(groups: Block, key: Key, rate: float, room: Room) -> pl.DataFrame:
     """Random values. They decide only how the work is divided, and never the answer."""
+    room.hold(groups)
     lists = groups.field("values")
     ends = lists.list.len().to_numpy().cumsum()
     values = lists.explode().drop_nulls()

@@ -86,28 +86,28 @@ def disagreements(results):
     alike = [case for case in SHAPES + KINDS if case not in _OTHER_ANSWERS]
     for name, job in JOBS.items():
         for cases in [alike, *([case] for case in _OTHER_ANSWERS)]:
-            runs = [
-                run for case in cases for run in results.jobs.get(f"{name}/{case}", {}).values()
-            ]
+            runs = [run for case in cases for run in _runs(results, name, case)]
             if len({run["records"] for run in runs}) > 1 and not job.is_random:
                 yield f"{name} on {', '.join(cases)}: {[run['records'] for run in runs]}"
 
 
+def _runs(results, name, case):
+    return results.jobs.get(f"{name}/{case}", {}).values()
+
+
 def _cell(runs):
-    return " / ".join(f"{run['seconds']:.1f}" for run in runs.values())
+    return " / ".join(f"{run['seconds']:.1f}" for run in runs)
 
 
 def _times(results):
     rows = [
-        [name, *(_cell(results.jobs.get(f"{name}/{case}", {})) for case in SHAPES + KINDS)]
-        for name in JOBS
+        [name, *(_cell(_runs(results, name, case)) for case in SHAPES + KINDS)] for name in JOBS
     ]
     return table(["Seconds", *SHAPES, *KINDS], rows)
 
 
 def _spread(results, case):
-    runs = (run for name in JOBS for run in results.jobs.get(f"{name}/{case}", {}).values())
-    times = [run["seconds"] for run in runs]
+    times = [run["seconds"] for name in JOBS for run in _runs(results, name, case)]
     return f"{statistics.median(times):.2f} ({max(times):.2f})" if times else ""
 
 

@@ -3,6 +3,7 @@
 import collections.abc
 import dataclasses
 import datetime
+import decimal
 import pickle
 import typing
 from decimal import Decimal
@@ -54,6 +55,14 @@ def test_compacting_changes_no_record(records):
     assert [{k: repr(v) for k, v in r.items()} for r in restored] == [
         {k: repr(v) for k, v in r.items()} for r in records
     ]
+
+
+@pytest.mark.parametrize("largest", ["0", "1.27", "-327.69", "9" * 17, "-" + "9" * 36, None])
+def test_long_columns_of_decimals_survive_the_wire(largest):
+    values = [None, largest and decimal.Decimal(largest)] * 3000
+    frame = pl.Series("v", values, pl.Decimal(38, 2)).to_frame()
+    restored = wire.loads(wire.dumps(Columns(frame))).frame()
+    assert (restored.schema, restored["v"].to_list()) == (frame.schema, values)
 
 
 def test_only_dicts_with_the_same_keys_are_compacted():

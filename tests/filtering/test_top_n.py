@@ -1,6 +1,7 @@
 import math
 
 import apache_beam as beam
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -56,6 +57,15 @@ def test_combining_in_parts_keeps_the_same_records(rows, n, per, smallest):
     halves = [best.combine(Objects(half)) for half in (records[1::2], records[::2])]
     assert_best(whole, records, n, per, "value" if smallest else "value:desc")
     assert bag(best.recombine(Block.concat(halves)).records()) == bag(whole)
+
+
+@pytest.mark.parametrize("keys", [10**9, 30_000, 50], ids=["unique", "small", "large"])
+def test_large_blocks_give_the_best_of_groups_of_any_size(keys):
+    random, rows = np.random.default_rng(0), 120_000
+    frame = pl.DataFrame({"key": random.integers(keys, size=rows), "v": random.permutation(rows)})
+    found = run(lambda p: as_columns(p, frame) | bp.TopN(2, "v", per="key"))
+    expected = frame.sort("v").group_by("key").tail(2).sort("v").to_dicts()
+    assert sorted(found, key=lambda record: record["v"]) == expected
 
 
 def test_only_the_best_are_shuffled_even_if_all_tie():
