@@ -108,10 +108,10 @@ class ExchangeTogether(beam.PTransform[Any, Any]):
             name: inputs[name] | f"Batch {name}" >> Batch(exchange.combine)
             for name, exchange in exchanges.items()
         }
+        room = Room(next(iter(batched.values())).pipeline)
         parcels = [
             batched[name]
-            | f"Partition {name}"
-            >> beam.ParDo(Send(0, Room(batched[name].pipeline), lanes[name]), partitioner)
+            | f"Partition {name}" >> beam.ParDo(Send(0, room, lanes[name]), partitioner)
             for name, partitioner in self._partitioners(batched).items()
         ]
         buckets = flattened(parcels) | beam.GroupByKey()

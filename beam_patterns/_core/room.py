@@ -1,5 +1,8 @@
 """The in-process runner holds a whole shuffle in memory. This stops one before the system does."""
 
+import dataclasses
+import os
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,23 +10,34 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions
 
 from beam_patterns._core.block import Block
+from beam_patterns._core.per_worker import PerWorker
 from beam_patterns._core.wire import BlockCoder
 from beam_patterns.errors import PatternError
 
 # Besides the parcels themselves, the runner makes this many copies as it groups and delivers them.
-_COPIES = 2
+_COPIES = 4.5
 _BYTES_BETWEEN_CHECKS = 64 << 20
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
+@dataclasses.dataclass
+class _Tally:
+    sent: int = 0
+    checked: int = 0
+
+
 class Room:
-    """Counts the bytes that one step gives the runner to hold."""
+    """Counts the bytes that the steps which share it give the runner to hold."""
 
     def __init__(self, pipeline: beam.Pipeline) -> None:
-        is_in_process = type(pipeline.runner).__name__ in ("FnApiRunner", "SwitchingDirectRunner")
-        workers = pipeline.options.view_as(DirectOptions).direct_num_workers if is_in_process else 0
-        self._senders = max(1, workers) * is_in_process
-        self._sent = self._checked = 0
+        options = pipeline.options.view_as(DirectOptions)
+        is_local = type(pipeline.runner).__name__ in ("FnApiRunner", "SwitchingDirectRunner")
+        has_processes = options.direct_running_mode == "multi_processing"
+        # Each process sees only its own share. No number of workers means one for each core.
+        processes = (options.direct_num_workers or os.cpu_count() or 1) if has_processes else 1
+        self._processes = processes if is_local else 0
+        self._token = uuid.uuid4().hex
+        self._tally = PerWorker[_Tally]()
 
     def take(self, size: int) -> None:
         """Bytes that go to a shuffle."""
@@ -35,11 +49,14 @@ class Room:
         self._take(size, lambda: len(BlockCoder().encode(block)) / size)
 
     def _take(self, size: int, stored_share: Callable[[], float]) -> None:
-        self._sent += size * self._senders
-        if self._sent - self._checked < _BYTES_BETWEEN_CHECKS:
+        if not self._processes:
             return
-        self._checked = self._sent
-        needed, free = _COPIES * self._sent, free_memory()
+        tally = self._tally.get(self._token, _Tally)
+        tally.sent += size * self._processes
+        if tally.sent - tally.checked < _BYTES_BETWEEN_CHECKS:
+            return
+        tally.checked = tally.sent
+        needed, free = int(_COPIES * tally.sent), free_memory()
         if needed > free and (needed := int(needed * min(1, stored_share()))) > free:
             raise PatternError(
                 f"this job does not fit in memory: the local runner holds a whole shuffle, which "

@@ -6,7 +6,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 import beam_patterns as bp
 from beam_patterns._core import room
 from beam_patterns._core.block import Columns
-from tests.support import as_objects, run
+from tests.support import as_objects, execute, run
 
 
 @pytest.fixture
@@ -23,14 +23,27 @@ def test_a_shuffle_that_cannot_fit_points_to_flink(little_memory, pattern):
         run(lambda p: as_objects(p, [(n, n + 1) for n in range(500)]) | pattern)
 
 
+def test_the_sides_of_a_join_count_together(little_memory, monkeypatch):
+    def join(p):
+        sides = (as_objects(p, [(n, n) for n in range(500)], side) for side in ("Left", "Right"))
+        return tuple(sides) | bp.ReduceSideJoin(buckets=1)
+
+    monkeypatch.setattr(room.Room, "hold", lambda *_: None)
+    monkeypatch.setattr(room, "free_memory", lambda: 10**9)
+    needed = room._COPIES * execute(join).counters[bp.TaskCounters.SHUFFLE_BYTES]
+    monkeypatch.setattr(room, "free_memory", lambda: int(0.9 * needed))
+    with pytest.raises(bp.PatternError, match="does not fit in memory"):
+        run(join)
+
+
 def test_only_the_local_runner_is_held_to_its_memory(little_memory):
     def sending(runner, size):
         room.Room(beam.Pipeline(options=PipelineOptions([f"--runner={runner}"]))).take(size)
 
     sending("FlinkRunner", 10**12)
-    sending("FnApiRunner", 500)
+    sending("FnApiRunner", 222)
     with pytest.raises(bp.PatternError):
-        sending("FnApiRunner", 501)
+        sending("FnApiRunner", 223)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +63,7 @@ def test_so_do_records_that_wait_for_a_side_input(little_memory, monkeypatch, ap
 
 
 def test_waiting_records_count_as_the_runner_stores_them(little_memory, monkeypatch):
-    monkeypatch.setattr(room, "free_memory", lambda: 20_000)
+    monkeypatch.setattr(room, "free_memory", lambda: 50_000)
     local = beam.Pipeline("FnApiRunner")
     room.Room(local).hold(Columns(pl.DataFrame({"same": [7] * 50_000})))
     with pytest.raises(bp.PatternError):
