@@ -39,7 +39,7 @@ class Exchange(beam.PTransform[Sides, Blocks]):
         self._arguments = side_inputs
 
     def expand(self, sides: Sides) -> Blocks:
-        room = Room(sides[0].pipeline)
+        room = Room(sides[0])
         parcels = [
             blocks | f"Partition {side}" >> beam.ParDo(Send(side, room), self._partitioner)
             for side, blocks in enumerate(sides)
@@ -108,7 +108,7 @@ class ExchangeTogether(beam.PTransform[Any, Any]):
             name: inputs[name] | f"Batch {name}" >> Batch(exchange.combine)
             for name, exchange in exchanges.items()
         }
-        room = Room(next(iter(batched.values())).pipeline)
+        room = Room(next(iter(batched.values())))
         parcels = [
             batched[name]
             | f"Partition {name}" >> beam.ParDo(Send(0, room, lanes[name]), partitioner)

@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions
@@ -29,13 +30,15 @@ class _Tally:
 class Room:
     """Counts the bytes that the steps which share it give the runner to hold."""
 
-    def __init__(self, pipeline: beam.Pipeline) -> None:
+    def __init__(self, like: beam.PCollection[Any]) -> None:
+        pipeline = like.pipeline
         options = pipeline.options.view_as(DirectOptions)
         is_local = type(pipeline.runner).__name__ in ("FnApiRunner", "SwitchingDirectRunner")
         has_processes = options.direct_running_mode == "multi_processing"
         # Each process sees only its own share. No number of workers means one for each core.
         processes = (options.direct_num_workers or os.cpu_count() or 1) if has_processes else 1
-        self._processes = processes if is_local else 0
+        # A stream's windows leave memory as they close.
+        self._processes = processes if is_local and like.is_bounded else 0
         self._token = uuid.uuid4().hex
         self._tally = PerWorker[_Tally]()
 

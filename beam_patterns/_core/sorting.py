@@ -83,7 +83,7 @@ class SortBlocks(beam.PTransform[Blocks, Blocks]):
         else:
             ranges = (
                 blocks
-                | "Sample" >> beam.Map(_sample, order, Room(blocks.pipeline))
+                | "Sample" >> beam.Map(_sample, order, Room(blocks))
                 | "Merge samples" >> beam.CombineGlobally(_merge_samples).without_defaults()
                 | "Cut" >> beam.Map(_cut, order, expected, limits)
             )

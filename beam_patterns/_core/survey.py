@@ -79,7 +79,7 @@ class TakeSurvey(beam.PTransform[Sides, Any]):
         self._keys = keys
 
     def expand(self, sides: Sides) -> Any:
-        room = Room(sides[0].pipeline)
+        room = Room(sides[0])
         measured = [
             sides[side]
             | f"Measure {side}" >> beam.Map(_measure, side, self._keys, self._sample, room)

@@ -27,7 +27,7 @@ class Post(beam.PTransform[Any, Mail]):
         self._arguments = side_inputs
 
     def expand(self, elements: Any) -> Mail:
-        seal = beam.ParDo(_Seal(self._write, Room(elements.pipeline)), *self._arguments)
+        seal = beam.ParDo(_Seal(self._write, Room(elements)), *self._arguments)
         return elements | "Seal" >> seal.with_output_types(tuple[int, bytes])
 
 

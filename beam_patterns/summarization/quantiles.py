@@ -60,7 +60,7 @@ class Neighbour(Staged):
         key = stage.key
         slice_length = max(Limits.of(pairs.pipeline).memory // _MEMORY_FOR_A_VALUE, 64)
         groups = pairs | "List" >> MapBlocks(functools.partial(_listed, stage)) | Batch()
-        rate, room = _SAMPLES_IN_A_SLICE / slice_length, Room(pairs.pipeline)
+        rate, room = _SAMPLES_IN_A_SLICE / slice_length, Room(pairs)
         cuts = (
             groups
             | "Sample" >> beam.Map(_sample, key, rate, room)

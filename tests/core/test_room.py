@@ -36,10 +36,12 @@ def test_the_sides_of_a_join_count_together(little_memory, monkeypatch):
         run(join)
 
 
-def test_only_the_local_runner_is_held_to_its_memory(little_memory):
-    def sending(runner, size):
-        room.Room(beam.Pipeline(options=PipelineOptions([f"--runner={runner}"]))).take(size)
+def test_only_a_batch_on_the_local_runner_is_held_to_its_memory(little_memory):
+    def sending(runner, size, is_bounded=True):
+        pipeline = beam.Pipeline(options=PipelineOptions([f"--runner={runner}"]))
+        room.Room(beam.PCollection(pipeline, is_bounded=is_bounded)).take(size)
 
+    sending("FnApiRunner", 10**12, is_bounded=False)
     sending("FlinkRunner", 10**12)
     sending("FnApiRunner", 222)
     with pytest.raises(bp.PatternError):
@@ -64,7 +66,7 @@ def test_so_do_records_that_wait_for_a_side_input(little_memory, monkeypatch, ap
 
 def test_waiting_records_count_as_the_runner_stores_them(little_memory, monkeypatch):
     monkeypatch.setattr(room, "free_memory", lambda: 50_000)
-    local = beam.Pipeline("FnApiRunner")
+    local = beam.PCollection(beam.Pipeline("FnApiRunner"))
     room.Room(local).hold(Columns(pl.DataFrame({"same": [7] * 50_000})))
     with pytest.raises(bp.PatternError):
         room.Room(local).hold(Columns(pl.DataFrame({"different": range(50_000)})))
