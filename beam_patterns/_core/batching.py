@@ -27,7 +27,7 @@ def where_keys_repeat(key: Key, combine: Combiner) -> Combiner:
     """The combiner, skipped for a large block of nearly unique keys, which it could not shrink."""
 
     def combined(block: Block) -> Block:
-        groups = estimated_groups(key.columns(block)) or 0
+        groups = estimated_groups(key, block) or 0
         return block if groups > _NEARLY_UNIQUE * len(block) else combine(block)
 
     return combined
@@ -39,10 +39,12 @@ def counted(before: Block, after: Block) -> Block:
     return after
 
 
-def estimated_groups(keys: pl.DataFrame) -> int | None:
+def estimated_groups(key: Key, block: Block) -> int | None:
     """About how many different keys there are, where that is quick and worth knowing."""
-    is_native = not any(dtype == pl.Object or dtype.is_nested() for dtype in keys.dtypes)
-    if not (keys.width and is_native and keys.height >= _ROWS_TO_ESTIMATE):
+    if not key.parts or len(block) < _ROWS_TO_ESTIMATE:
+        return None
+    keys = key.columns(block)
+    if any(dtype == pl.Object or dtype.is_nested() for dtype in keys.dtypes):
         return None
     return cast(int, keys.hash_rows().approx_n_unique())
 
@@ -61,26 +63,32 @@ class Batch(beam.PTransform[Blocks, Blocks]):
 
     Args:
         combine: Shrinks a block that was joined from several, each of them already combined.
+        lanes: How many such steps share the worker's memory.
     """
 
-    def __init__(self, combine: Combiner | None = None) -> None:
+    def __init__(self, combine: Combiner | None = None, lanes: int = 1) -> None:
         super().__init__()
+        self._lanes = lanes
         self._combine = combine
 
     def expand(self, blocks: Blocks) -> Blocks:
-        batcher = _Batcher(Limits.of(blocks.pipeline), self._combine)
+        limits = Limits.of(blocks.pipeline)
+        batcher = _Batcher(
+            limits.batch, max(limits.batch, limits.memory // self._lanes), self._combine
+        )
         return blocks | "Batch" >> beam.ParDo(batcher).with_output_types(Block)
 
 
 class _Batcher(StatelessDoFn):
-    def __init__(self, limits: Limits, combine: Combiner | None) -> None:
-        self._limits = limits
+    def __init__(self, least_bytes: int, most_bytes: int, combine: Combiner | None) -> None:
+        self._least_bytes = least_bytes
+        self._most_bytes = most_bytes
         self._combine = combine
 
     def start_bundle(self) -> None:
         self._held: dict[Any, list[Block]] = collections.defaultdict(list)
         self._size = 0
-        self._capacity = self._limits.batch
+        self._capacity = self._least_bytes
 
     def process(self, block: Block, window: Any = beam.DoFn.WindowParam) -> Iterator[Any]:
         block = untimed(block.load().compact())
@@ -92,7 +100,7 @@ class _Batcher(StatelessDoFn):
         self._join()
         # While combining frees room, nothing is sent. Many keys need more room before they repeat.
         self._capacity = max(self._capacity, _ROOM_TO_COMBINE * self._size)
-        if self._size > _WORTH_HOLDING * before or self._capacity > self._limits.memory:
+        if self._size > _WORTH_HOLDING * before or self._capacity > self._most_bytes:
             yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[WindowedValue]:

@@ -105,7 +105,7 @@ class ExchangeTogether(beam.PTransform[Any, Any]):
         exchanges = self._exchanges
         lanes = {name: Lane(number, len(exchanges)) for number, name in enumerate(exchanges)}
         batched = {
-            name: inputs[name] | f"Batch {name}" >> Batch(exchange.combine)
+            name: inputs[name] | f"Batch {name}" >> Batch(exchange.combine, len(lanes))
             for name, exchange in exchanges.items()
         }
         room = Room(next(iter(batched.values())))

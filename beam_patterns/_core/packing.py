@@ -99,6 +99,8 @@ class _TimedPacker(Packer):
     def _clear(self) -> None:
         self._panes: dict[Any, dict[Any, _Run]] = {}
         self._pane = None
+        self._windows: dict[Any, _Run] = {}
+        self._run: _Run = [], []
         self._held = 0
 
     def _enter(self, pane: Any) -> None:

@@ -79,10 +79,10 @@ class TakeSurvey(beam.PTransform[Sides, Any]):
         self._keys = keys
 
     def expand(self, sides: Sides) -> Any:
-        room = Room(sides[0])
         measured = [
             sides[side]
-            | f"Measure {side}" >> beam.Map(_measure, side, self._keys, self._sample, room)
+            | f"Measure {side}"
+            >> beam.Map(_measure, side, self._keys, self._sample, Room(sides[side]))
             for side in self._only
         ]
         return flattened(measured) | beam.CombineGlobally(_add).without_defaults()

@@ -4,7 +4,7 @@ import dataclasses
 
 import polars as pl
 
-from beam_patterns._core.batching import Batch, counted, estimated_groups, where_keys_repeat
+from beam_patterns._core.batching import Batch, counted, estimated_groups
 from beam_patterns._core.block import Block
 from beam_patterns._core.comparison import Sortable
 from beam_patterns._core.equality import comparable
@@ -96,9 +96,9 @@ class Best:
         )
 
     def combine(self, block: Block) -> Block:
-        groups = estimated_groups(self.key.attached().columns(block))
+        groups = estimated_groups(self.key.attached(), block)
         if groups and len(block) <= _ROWS_TO_SIFT * groups:
-            return where_keys_repeat(self.key.attached(), self.recombine)(block)
+            return self.recombine(block)
         # In large groups, finding the contenders is cheaper than sorting all the records.
         return counted(block, self._keep(block.take(self._may_win(block))))
 

@@ -25,7 +25,8 @@ from tests.benchmarks.sweep_inputs import KINDS, SHAPES
 from tests.benchmarks.sweep_jobs import JOBS, Given
 
 SIZES = [1_000, 600_000, 6_000_000]
-_OTHER_ANSWERS = ("unique-keys", "hot-keys", "windowed")  # than those of the plain table
+_OTHER_ANSWERS = ["unique-keys", "hot-keys"]  # than those of the plain table
+_ACROSS_KEYS = ("WordCount", "InvertedIndex", "CartesianProduct")  # so windows change them too
 
 _consumed = types.SimpleNamespace(records=0)
 
@@ -83,9 +84,10 @@ def sweep(rows, names, cases, results):
 
 def disagreements(results):
     """The patterns that gave different numbers of records for forms of the same input."""
-    alike = [case for case in SHAPES + KINDS if case not in _OTHER_ANSWERS]
     for name, job in JOBS.items():
-        for cases in [alike, *([case] for case in _OTHER_ANSWERS)]:
+        others = _OTHER_ANSWERS + ["windowed"] * (name in _ACROSS_KEYS)
+        alike = [case for case in SHAPES + KINDS if case not in others]
+        for cases in [alike, *([case] for case in others)]:
             runs = [run for case in cases for run in _runs(results, name, case)]
             if len({run["records"] for run in runs}) > 1 and not job.is_random:
                 yield f"{name} on {', '.join(cases)}: {[run['records'] for run in runs]}"
@@ -141,8 +143,9 @@ def main():
         for engine in (_through_library, _through_commands):
             measure(engine, JOBS["Join"], "plain", folder)
     for rows in options.rows:
-        results = _results(options.cache.absolute(), rows)
-        sweep(rows, options.patterns, options.cases, results)
+        sweep(rows, options.patterns, options.cases, _results(options.cache, rows))
+    for rows in options.rows or SIZES:
+        results = _results(options.cache, rows)
         print(f"{rows:,} rows\n\n{_times(results)}\n")
         failures += disagreements(results)
     if options.docs:

@@ -68,6 +68,13 @@ def test_large_blocks_give_the_best_of_groups_of_any_size(keys):
     assert sorted(found, key=lambda record: record["v"]) == expected
 
 
+def test_a_hot_key_among_unique_ones_is_still_combined():
+    rows = np.arange(120_000)
+    frame = pl.DataFrame({"key": np.where(rows % 20, rows, 0), "v": rows})
+    outcome = execute(lambda p: as_columns(p, frame) | bp.TopN(1, "v", per="key"))
+    assert outcome.counters[bp.TaskCounters.RECORDS_SHUFFLED] == frame["key"].n_unique()
+
+
 def test_only_the_best_are_shuffled_even_if_all_tie():
     frames = [pl.DataFrame({"id": range(at, at + 500), "n": 1}) for at in (0, 500)]
     outcome = execute(lambda p: as_columns(p, frames) | bp.TopN(3, "n"))
