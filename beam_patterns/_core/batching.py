@@ -99,8 +99,8 @@ class _Batcher(StatelessDoFn):
         before = self._size
         self._join()
         # While combining frees room, nothing is sent. Many keys need more room before they repeat.
-        self._capacity = max(self._capacity, _ROOM_TO_COMBINE * self._size)
-        if self._size > _WORTH_HOLDING * before or self._capacity > self._most_bytes:
+        self._capacity = min(max(self._capacity, _ROOM_TO_COMBINE * self._size), self._most_bytes)
+        if self._size > min(_WORTH_HOLDING * before, self._capacity // 2):
             yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
