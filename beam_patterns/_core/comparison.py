@@ -5,7 +5,7 @@ Within tuples and lists the same rules hold for each item.
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -16,6 +16,8 @@ from beam_patterns._core.values import column_of, magnitude
 from beam_patterns.errors import PatternError
 
 Indices = npt.NDArray[np.integer[Any]]
+
+_ROWS_TO_NUMBER = 4096
 
 
 class Sortable(NamedTuple):
@@ -100,6 +102,11 @@ def _from_zero(column: Sortable) -> npt.NDArray[np.uint64] | None:
         numbers = filled.to_numpy()
     elif values.dtype.is_integer() and magnitude(values) < 2**63:
         numbers = filled.cast(pl.Int64).to_numpy()
+    elif values.dtype == pl.String and _repeats(values):
+        # Only the different texts need to be compared.
+        numbers = (
+            filled.cast(pl.Enum(filled.unique().sort())).to_physical().cast(pl.Int64).to_numpy()
+        )
     else:
         return None
     numbers = numbers.max() - numbers if column.descending else numbers - numbers.min()
@@ -107,6 +114,10 @@ def _from_zero(column: Sortable) -> npt.NDArray[np.uint64] | None:
     if values.has_nulls():
         unsigned[values.is_null().to_numpy()] = unsigned.max()
     return unsigned
+
+
+def _repeats(values: pl.Series) -> bool:
+    return len(values) >= _ROWS_TO_NUMBER and 2 * cast(int, values.approx_n_unique()) < len(values)
 
 
 def _by_whole_values(columns: Sequence[Sortable], rows: Indices) -> Indices:

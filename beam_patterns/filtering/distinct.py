@@ -93,15 +93,16 @@ def _unique_records(block: Block) -> Block:
 
 
 def _with_lots(key: Key, block: Block) -> Block:
+    compact = key.attach(block).compact()  # once, for the fingerprints and for the shuffle
     # A fingerprint takes an absent field for a null, so the fields' names are added.
-    if block.is_table():
-        shapes = [frozenset(block.schema())]
+    if compact.is_table():
+        shapes = [frozenset(compact.schema())]
     else:
         shapes = [frozenset(r) if isinstance(r, Mapping) else frozenset() for r in block.records()]
     numbers = {shape: number for number, shape in enumerate(set(shapes))}
     hashes = hash_keys(column_of(list(numbers)).to_frame())
-    lots = fingerprints(block) + hashes[list(map(numbers.__getitem__, shapes))]
-    return key.attach(block).noting(pl.Series(_LOT, lots))
+    lots = fingerprints(compact) + hashes[list(map(numbers.__getitem__, shapes))]
+    return compact.noting(pl.Series(_LOT, lots))
 
 
 def _lowest_lots(key: Key, block: Block) -> Block:

@@ -42,7 +42,10 @@ def _through_library(job, case, folder):
         read = functools.partial(sweep_inputs.read, pipeline, case, folder)
         key = itemgetter("key") if case == "callables" else "key"
         result = job.library(Given(pipeline, read, key, folder, case in SHAPES))
-        if result is not None:
+        if isinstance(result, dict):
+            for name, records in result.items():
+                records | name >> beam.FlatMap(_consume)
+        elif result is not None:
             result | (bp.Write(f"{folder}/output/") if case in SHAPES else beam.FlatMap(_consume))
 
 

@@ -65,7 +65,7 @@ def _partition(given):
 def _bin(given):
     rows, bins = given.read("rows"), {"low": "amount < 0.1"}
     if not given.has_files:
-        return (rows | bp.Bin(bins)).values() | beam.Flatten()
+        return rows | bp.Bin(bins)
     rows | bp.WriteBins(f"{given.folder}/output/", bins)
     return None
 

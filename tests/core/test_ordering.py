@@ -4,6 +4,7 @@ import datetime
 import decimal
 import functools
 import math
+import random
 
 import numpy as np
 import polars as pl
@@ -207,3 +208,15 @@ def test_a_run_is_sorted_in_blocks_that_fit_in_memory():
     run.close()
     assert [each for block in blocks for each in block.records()] == sorted(records, key=by("a"))
     assert max(block.nbytes for block in blocks) <= memory
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_long_columns_of_repeated_text_sort_as_in_python(descending):
+    texts = [None, "", "a", "B", "a\0", "é", "\U0001f600", "\uffff", "x" * 40, "x" * 40 + "y"]
+    draw = random.Random(0)
+    rows = [(draw.choice(texts), draw.randrange(50)) for _ in range(5000)]
+    first, second = map(pl.Series, zip(*rows, strict=True))
+    found = sorting([Sortable.of(first, descending), Sortable.of(second, descending=False)])
+    places = [*sorted(texts[1:], reverse=descending), None]
+    expected = sorted(range(len(rows)), key=lambda at: (places.index(rows[at][0]), rows[at][1]))
+    assert found.to_list() == expected
