@@ -94,7 +94,9 @@ class _Batcher(StatelessDoFn):
         block = untimed(block.load().compact())
         self._held[window].append(block)
         self._size += block.nbytes
-        if self._size < self._capacity:
+        # One large block does not show whether combining it with the next would free room.
+        is_alone = self._combine and len(self._held[window]) == 1
+        if self._size < max(self._capacity, self._most_bytes // 2 if is_alone else 0):
             return
         before = self._size
         self._join()

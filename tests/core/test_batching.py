@@ -22,11 +22,13 @@ def test_a_combiner_is_skipped_only_where_it_could_not_help(keys, is_combined):
     assert combine(block) is (combined if is_combined else block)
 
 
-@pytest.mark.parametrize(("keys", "is_held"), [(1500, True), (20_000, False)])
-def test_states_wait_for_their_keys_to_repeat_while_they_fit_in_memory(keys, is_held):
+@pytest.mark.parametrize(
+    ("keys", "rows", "is_held"), [(1500, 1000, True), (2000, 5000, True), (20_000, 1000, False)]
+)
+def test_states_wait_for_their_keys_to_repeat_while_they_fit_in_memory(keys, rows, is_held):
     frame = pl.DataFrame({"key": np.random.default_rng(0).integers(keys, size=60_000)})
     count = bp.Summarize("key", n=bp.agg.count())
-    blocks = list(frame.iter_slices(1000))
+    blocks = list(frame.iter_slices(rows))
     outcome = execute(lambda p: as_columns(p, blocks) | count, "--patterns_memory_mb=0.1")
     assert sorted(tuple(r.values()) for r in outcome.output) == sorted(
         frame["key"].value_counts().rows()
