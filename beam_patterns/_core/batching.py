@@ -115,6 +115,7 @@ class _Batcher(StatelessDoFn):
     def _join(self) -> None:
         for blocks in self._held.values():
             if len(blocks) > 1:
-                joined = Block.concat(blocks)
-                blocks[:] = [self._combine(joined) if self._combine else joined]
+                blocks[:] = [Block.concat(blocks)]  # which frees the parts before combining
+                if self._combine:
+                    blocks[0] = self._combine(blocks[0])
         self._size = sum(blocks[0].nbytes for blocks in self._held.values())
