@@ -102,7 +102,7 @@ class _Batcher(StatelessDoFn):
         self._join()
         # While combining frees room, nothing is sent. Many keys need more room before they repeat.
         self._capacity = min(max(self._capacity, _ROOM_TO_COMBINE * self._size), self._most_bytes)
-        if self._size > min(_WORTH_HOLDING * before, self._capacity // 2):
+        if not self._combine or self._size > min(_WORTH_HOLDING * before, self._capacity // 2):
             yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[WindowedValue]:
