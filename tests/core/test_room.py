@@ -43,9 +43,9 @@ def test_only_a_batch_on_the_local_runner_is_held_to_its_memory(little_memory):
 
     sending("FnApiRunner", 10**12, is_bounded=False)
     sending("FlinkRunner", 10**12)
-    sending("FnApiRunner", 222)
+    sending("FnApiRunner", 181)
     with pytest.raises(bp.PatternError):
-        sending("FnApiRunner", 223)
+        sending("FnApiRunner", 182)
 
 
 @pytest.mark.parametrize(
