@@ -15,8 +15,8 @@ from beam_patterns._core.per_worker import PerWorker
 from beam_patterns._core.wire import BlockCoder
 from beam_patterns.errors import PatternError
 
-# Besides the parcels themselves, the runner needs four to five times their size to group and deliver
-# them. The rest is for the reducer, and for what is sent after the last check.
+# Besides the parcels themselves, the runner needs four to five times their size to group and
+# deliver them. The rest is for the reducer, and for what is sent after the last check.
 _COPIES = 5.5
 _BYTES_BETWEEN_CHECKS = 64 << 20
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
